@@ -1,0 +1,53 @@
+"""Reading a user's function by its parameter names, and calling it on coordinates."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from pinnkit.geometry.axes import as_floats
+
+
+def parameter_defaults(function: Callable[..., Any]) -> dict[str, bool]:
+    """Each parameter's name, and whether it has a default value."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        parameters = []
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    if isinstance(function, np.ufunc) or inspect.isbuiltin(function) or (parameters and not named):
+        raise TypeError(
+            f"{getattr(function, '__name__', function)} has no named parameters, and pinnkit passes values "
+            "by name. Wrap it, as in lambda x: f(x)."
+        )
+    return {p.name: p.default is not p.empty for p in named}
+
+
+def unknown_name(name: str, offered: Iterable[str], role: str = "parameter") -> str:
+    """An error message that lists the names on offer and the nearest match."""
+    offered = list(offered)
+    nearest = difflib.get_close_matches(name.lower(), offered, n=1, cutoff=0.4)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {role} {name!r}.{hint} The names on offer are: {', '.join(offered)}."
+
+
+def call_on_arrays(function: Callable[..., Any], arrays: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+    """One value per point from a function that is written with either NumPy or torch."""
+    try:
+        with np.errstate(all="ignore"):
+            result = function(**{name: array.copy() for name, array in arrays.items()})
+    except (TypeError, AttributeError):  # how torch's functions and methods reject an array
+        with torch.device("cpu"):
+            result = function(**{name: torch.from_numpy(array.copy()) for name, array in arrays.items()})
+    if result is None:
+        raise TypeError("The function returned None. Add a return statement.")
+    values = as_floats(result)
+    if values.shape not in ((), (1,), (count,), (count, 1)):
+        raise ValueError(
+            f"The function returned shape {values.shape} for {count} points. "
+            "Return one value per point, shape (N,)."
+        )
+    return np.broadcast_to(values.reshape(-1), (count,)).copy()

@@ -1,0 +1,1 @@
+"""The problem statement: fields, unknowns, terms, and binding by parameter name."""

@@ -1,0 +1,106 @@
+"""Binding a user's function to the quantities that its parameter names ask for."""
+
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unknown_name
+from pinnkit.geometry.places import Points
+from pinnkit.problem.names import Names, Quantity
+from pinnkit.problem.numpy_bridge import BridgeTensor
+
+Values = Mapping[Quantity, Tensor]
+
+
+class ProblemError(ValueError):
+    """A mistake in the statement of a problem."""
+
+
+@contextmanager
+def blame(term: str) -> Iterator[None]:
+    """Make any failure of the user's input name its term."""
+    try:
+        yield
+    except ProblemError:
+        raise
+    except Exception as error:
+        cause = "" if type(error) in (ValueError, TypeError) else f"{type(error).__name__}: "
+        raise ProblemError(f"Term {term!r}: {cause}{error}") from error
+
+
+def identity(value: Tensor) -> Tensor:
+    return value
+
+
+def known_value(quantity: Quantity, names: Names, points: Points) -> np.ndarray:
+    """A coordinate or the normal, in the shape that a user's function receives."""
+    if quantity.kind == "normal":
+        return points.normals[:, list(quantity.columns)]
+    return points.coordinates[:, names.axes[quantity.owner]]
+
+
+@dataclass
+class Bound:
+    """A function with the quantity behind each of its parameters."""
+
+    function: Callable[..., Any]
+    arguments: dict[str, Quantity]
+    uses_numpy: bool = False
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is a function of the point alone."""
+        return all(quantity.is_known for quantity in self.arguments.values())
+
+    def __call__(self, values: Values) -> tuple[Tensor, ...]:
+        """The function's results, as a tuple of tensors."""
+        arguments = {name: values[quantity] for name, quantity in self.arguments.items()}
+        if self.uses_numpy:
+            arguments = {name: value.as_subclass(BridgeTensor) for name, value in arguments.items()}
+        result = self.function(**arguments)
+        results = tuple(result) if isinstance(result, tuple | list) else (result,)
+        for item in results or (result,):
+            if not isinstance(item, Tensor):
+                raise TypeError(
+                    f"The function returned {type(item).__name__}. Return a tensor of shape (N,) that is "
+                    "computed from its parameters, or a tuple of them for a system."
+                )
+        if self.uses_numpy:
+            results = tuple(item.as_subclass(torch.Tensor) for item in results)
+        return tuple(item[:, 0] if item.shape[1:] == (1,) else item for item in results)
+
+    def at(self, names: Names, points: Points) -> np.ndarray:
+        """The `(N,)` values of a function of the point alone."""
+        arrays = {name: known_value(quantity, names, points) for name, quantity in self.arguments.items()}
+        return call_on_arrays(self.function, arrays, len(points))
+
+
+def bind(function: Any, names: Names) -> Bound:
+    """Bind a function, a number, or the name of a quantity."""
+    if isinstance(function, str):
+        if (quantity := names.parse(function)) is None:
+            raise ValueError(unknown_name(function, names.offered(), "name"))
+        return Bound(identity, {"value": quantity})
+    if isinstance(function, numbers.Real) or (
+        isinstance(function, Tensor | np.ndarray) and function.ndim == 0
+    ):
+        number = float(function)
+        return Bound(lambda: number, {})
+    if not callable(function):
+        raise TypeError(
+            f"Expected a function or a number; got {type(function).__name__}. "
+            "Give values at listed points with pk.Observations."
+        )
+    arguments = {}
+    for name, has_default in parameter_defaults(function).items():
+        if (quantity := names.parse(name)) is not None:
+            arguments[name] = quantity
+        elif not has_default:
+            raise ValueError(unknown_name(name, names.offered()))
+    return Bound(function, arguments)

@@ -1,0 +1,108 @@
+"""The terms that a user states."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from pinnkit.geometry.places import Place
+from pinnkit.sampling import Sampler
+
+_OPTIONS = ("on", "weight", "points", "sampler", "name")
+
+
+@dataclass(kw_only=True, eq=False)
+class Term:
+    """The options that all terms share.
+
+    on: where the term holds.
+    weight: its factor in the loss, the sum of weight × mean squared residual. None balances it automatically.
+    points: how many points to draw, or the points themselves, as an `(N, width)` array or a dict by axis.
+    sampler: one sampler for all axes, or a dict by axis.
+    name: its name in errors, the history and plots.
+    """
+
+    on: Place | None = None
+    weight: float | None = None
+    points: Any = None
+    sampler: Sampler | Mapping[str, Sampler] | None = None
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.on is not None and not isinstance(self.on, Place):
+            raise TypeError(
+                f"Term {self.default_name!r}: on= needs a place, such as box.face(x=0) or "
+                f"box.boundary.where(lambda x: x > 0); got {self.on!r}."
+            )
+        if self.weight is not None and not (
+            isinstance(self.weight, numbers.Real) and 0 <= float(self.weight) < math.inf
+        ):
+            raise ValueError(
+                f"Term {self.default_name!r}: weight= needs a number from 0 up; got {self.weight}."
+            )
+
+    @property
+    def default_name(self) -> str:
+        return self.name or type(self).__name__.lower()
+
+
+@dataclass(eq=False)
+class Equation(Term):
+    """`function(...) = 0`, inside the domain or `on` a place. A system returns a tuple."""
+
+    function: Callable[..., Any]
+
+    @property
+    def default_name(self) -> str:
+        own = getattr(self.function, "__name__", "")
+        return self.name or (own if own.isidentifier() else "equation")
+
+
+class _ValuesByName(Term):
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**{option: values.pop(option) for option in _OPTIONS if option in values})
+        if not values:
+            raise TypeError(f"Term {self.default_name!r} names no field. Write {type(self).__name__}(u=...).")
+        self.values = values
+
+
+class Dirichlet(_ValuesByName):
+    """Values on the boundary: `Dirichlet(u=0, v=lambda x: x)`."""
+
+
+class Neumann(_ValuesByName):
+    """Outward normal derivatives on the boundary: `Neumann(u=0)`."""
+
+
+class Robin(_ValuesByName):
+    """`Robin(u=(a, b, g))` states a·u + b·∂u/∂n = g. Each of the three is a number or a function."""
+
+
+class Initial(_ValuesByName):
+    """Values at the first time: `Initial(u=lambda x: x, u_t=0)`."""
+
+
+@dataclass(eq=False)
+class Periodic(Term):
+    """The fields, and their derivatives below the equations' order, match at both ends of `axis`."""
+
+    axis: str
+    _: KW_ONLY
+    fields: tuple[str, ...] | list[str] | None = None
+
+
+@dataclass(eq=False)
+class Observations(Term):
+    """Readings, as a dict of arrays or a pandas DataFrame with a column for each axis and each thing read.
+
+    sigma: the noise's standard deviation: a number, one per reading, or a dict of these by column, where
+        the name of another column also serves. None estimates it.
+    columns: what a table's column holds, where its heading does not say: a name such as "t" or "u_x",
+        a function such as `lambda k, u_x: -k * u_x`, or None to leave it out.
+    """
+
+    table: Any
+    sigma: Any = None
+    _: KW_ONLY
+    columns: Mapping[Any, Any] | None = None

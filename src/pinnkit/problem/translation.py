@@ -1,0 +1,203 @@
+"""Turning each kind of term into constraints."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pinnkit.geometry.axes import TIME, as_floats
+from pinnkit.geometry.box import Box
+from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.places import Patches, Place, Points
+from pinnkit.problem.binding import Bound, bind, identity
+from pinnkit.problem.constraints import Constraint, Kind, Part
+from pinnkit.problem.names import Names, Quantity
+from pinnkit.problem.tables import read_table
+from pinnkit.problem.terms import Dirichlet, Equation, Initial, Neumann, Observations, Periodic, Robin, Term
+from pinnkit.sampling import Adaptive, Sampler, Sobol
+
+MOST_POINTS = 10**7
+
+
+def _quantity(quantity: Quantity) -> Bound:
+    return Bound(identity, {"value": quantity})
+
+
+def _times(factor: Bound, quantity: Quantity) -> Bound:
+    """factor × quantity, for a factor that depends on fields or unknowns."""
+    return Bound(
+        lambda _quantity, **others: _quantity * factor.function(**others),
+        factor.arguments | {"_quantity": quantity},
+    )
+
+
+def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound, minus_one: Bound) -> Part:
+    """Σ factor × quantity = value. Whatever depends on the point alone is set aside to be computed once."""
+    pairs = [
+        (_quantity(quantity), factor)
+        if factor is None or factor.is_known
+        else (_times(factor, quantity), None)
+        for factor, quantity in products
+    ]
+    if not value.is_known:
+        pairs.append((value, minus_one))
+    return Part([pair[0] for pair in pairs], [pair[1] for pair in pairs], value if value.is_known else None)
+
+
+class Translator:
+    """Translates the terms of one problem."""
+
+    def __init__(self, domain: Box, names: Names, terms: Sequence[Term]) -> None:
+        self.domain, self.names = domain, names
+        periodic = [term for term in terms if isinstance(term, Periodic) and term.axis in names.axes]
+        self.periodic_columns = {
+            field: {c for t in periodic if field in (t.fields or [field]) for c in names.axes.columns(t.axis)}
+            for field in names.inputs
+        }
+
+    def translate(self, term: Term, name: str, equations: Sequence[Constraint]) -> list[Constraint]:
+        """The constraints of a term. A periodic one takes its order from `equations`."""
+        if isinstance(term, Equation):
+            place = self._place(term, self.domain)
+            kind: Kind = "equation" if place.dimension == self.domain.dimension else "boundary"
+            return [self._constraint(term, name, kind, place, [Part([bind(term.function, self.names)])])]
+        if isinstance(term, Dirichlet | Neumann | Robin | Initial):
+            return [self._condition(term, name)]
+        if isinstance(term, Periodic):
+            if term.axis not in self.names.axes:
+                raise ValueError(unknown_name(str(term.axis), self.names.axes, "axis"))
+            return [self._periodic(term, name, c, equations) for c in self.names.axes.columns(term.axis)]
+        if isinstance(term, Observations):
+            return self._observations(term, name)
+        raise TypeError("Use one of Equation, Dirichlet, Neumann, Robin, Initial, Periodic and Observations.")
+
+    def _place(self, term: Term, default: Place) -> Place:
+        return (default if term.on is None else term.on).within(
+            self.names.axes, self.domain.low, self.domain.high
+        )
+
+    def _condition(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> Constraint:
+        parts, fields = [], []
+        for key, value in term.values.items():
+            quantity = self.names.parse(key)
+            takes_derivatives = isinstance(term, Dirichlet | Initial)
+            if (
+                quantity is None
+                or not quantity.of_field
+                or not (takes_derivatives or key in self.names.inputs)
+            ):
+                raise ValueError(unknown_name(key, self.names.inputs, "field"))
+            if quantity.kind == "gradient":
+                raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
+            fields.append(quantity.owner)
+            slope = Quantity("normal_derivative", quantity.owner, self.names.normal_columns)
+            products: list[tuple[Bound | None, Quantity]] = [
+                (None, slope if isinstance(term, Neumann) else quantity)
+            ]
+            if isinstance(term, Robin):
+                if not isinstance(value, tuple | list) or len(value) != 3:
+                    raise TypeError(
+                        f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}."
+                    )
+                a, b, value = value
+                products = [(bind(a, self.names), quantity), (bind(b, self.names), slope)]
+            parts.append(_linear_part(products, bind(value, self.names), bind(-1, self.names)))
+        if isinstance(term, Initial):
+            return self._constraint(term, name, "initial", self._initial_place(term), parts)
+        periodic = set.intersection(*(self.periodic_columns[field] for field in fields))
+        sides = self.domain.sides(c for c in self.names.axes.space_columns if c not in periodic)
+        if term.on is None and not sides.patches:
+            raise ValueError(
+                "The domain has no finite, non-periodic space boundary, so the term's place holds no point. "
+                "Name a place with on=box.face(...), or use pk.Initial for the first time."
+            )
+        return self._constraint(term, name, "boundary", self._place(term, sides), parts)
+
+    def _initial_place(self, term: Term) -> Place:
+        if TIME not in self.names.axes or np.isinf(self.domain.bounds[TIME][0]):
+            raise ValueError(
+                "Initial needs an axis named t with a finite start. "
+                "Along another axis write pk.Dirichlet(u=..., u_x=..., on=box.face(x=...))."
+            )
+        first = self.domain.face(t=self.domain.bounds[TIME][0])
+        if term.on is None:
+            return first
+        return term.on.within(self.names.axes, first.patches[0].low, first.patches[0].high)
+
+    def _periodic(
+        self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]
+    ) -> Constraint:
+        period = self.domain.high[column] - self.domain.low[column]
+        if np.isinf(period) or term.on is not None:
+            raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
+        if strangers := [field for field in term.fields or () if field not in self.names.inputs]:
+            raise ValueError(unknown_name(strangers[0], self.names.inputs, "field"))
+        parts, used = [], [quantity for equation in equations for quantity in equation.quantities]
+        for field in term.fields or self.names.inputs:
+            order = max((q.order(column) for q in used if q.owner == field), default=0)
+            # A field that no equation differentiates along the axis follows from the others.
+            if term.axis in self.names.inputs[field] and (order or term.fields or not equations):
+                derivatives = [Quantity("derivative", field, (column,) * k) for k in range(max(order, 1))]
+                parts += [Part([_quantity(derivative)]) for derivative in derivatives]
+        if not parts:
+            raise ValueError(f"No equation has a derivative along {term.axis}. Name the fields with fields=.")
+        start = Patches(self.names.axes, self.domain.sides([column]).patches[:1], self.domain.margin)
+        shift = period * np.eye(self.names.axes.width)[column]
+        return replace(self._constraint(term, name, "periodic", start, parts), shift=shift)
+
+    def _observations(self, term: Observations, name: str) -> list[Constraint]:
+        if not (term.on is None and term.points is None and term.sampler is None):
+            raise ValueError(
+                "Observations take their points from the table. Leave out on=, points= and sampler=."
+            )
+        return [
+            replace(
+                self._constraint(term, name, "observation", self.domain, [Part([bound])]),
+                fixed=Points(readings.coordinates, self.domain.boundary.locate(readings.coordinates)[1]),
+                readings=readings,
+            )
+            for bound, readings in read_table(term, self.names, self.domain)
+        ]
+
+    def _constraint(self, term: Term, name: str, kind: Kind, place: Place, parts: list[Part]) -> Constraint:
+        constraint = Constraint(name, kind, term, self.names, place, parts, self._samplers(term.sampler))
+        if isinstance(term.points, numbers.Real):
+            if not 1 <= float(term.points) <= MOST_POINTS or float(term.points) % 1:
+                raise ValueError(
+                    f"points= needs a whole number from 1 to {MOST_POINTS:,}; got {term.points}."
+                )
+            return replace(constraint, count=int(float(term.points)))
+        return (
+            constraint if term.points is None else replace(constraint, fixed=self._listed(term.points, place))
+        )
+
+    def _samplers(self, sampler: Any) -> list[Sampler]:
+        axes = self.names.axes
+        by_axis = sampler if isinstance(sampler, Mapping) else dict.fromkeys(axes, sampler or Adaptive())
+        for axis, choice in by_axis.items():
+            if axis not in axes:
+                raise ValueError(unknown_name(axis, axes, "axis"))
+            if not isinstance(choice, Sampler):
+                raise TypeError(f"sampler= needs a sampler such as pk.sampling.Sobol(); got {choice!r}.")
+        return [by_axis.get(axis, Sobol()) for axis in axes for _ in axes.columns(axis)]
+
+    def _listed(self, points: Any, place: Place) -> Points:
+        axes = self.names.axes
+        if hasattr(points, "keys"):
+            coordinates = axes.join(dict(points.items()))[0]
+        else:
+            coordinates = as_floats(points).copy()
+            coordinates = coordinates[:, None] if coordinates.ndim == 1 and axes.width == 1 else coordinates
+        if coordinates.shape[1:] != (axes.width,) or not len(coordinates):
+            raise ValueError(
+                f"points= has shape {coordinates.shape}. Give at least one row of ({', '.join(axes.labels)})."
+            )
+        found, normals = place.locate(coordinates)
+        if not found.all():
+            raise ValueError(
+                f"{(~found).sum()} of the listed points lie outside the term's place, first "
+                f"{coordinates[np.argmin(found)].tolist()}. Drop them, or state the place with on=."
+            )
+        return Points(coordinates, normals)

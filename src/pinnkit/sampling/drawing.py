@@ -1,0 +1,63 @@
+"""Drawing points in a block with one sampler per column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnkit.sampling.samplers import Exponential, Normal, Sampler
+
+# On an infinite axis the outermost share of the points is stretched, by up to this factor,
+# so that the equation also holds far out and rules out solutions that grow.
+_TAIL_SHARE = 0.15
+_TAIL_STRETCH = 8.0
+
+
+def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """`(count, width)` points strictly inside the unit cube."""
+    from scipy.stats import qmc  # a slow import, so it waits until points are needed
+
+    if design == "sobol":
+        unit = qmc.Sobol(width, rng=rng).random_base2((count - 1).bit_length())[:count]
+    elif design == "latin":
+        unit = qmc.LatinHypercube(width, rng=rng).random(count)
+    else:
+        unit = rng.random((count, width))
+    return unit.clip(1e-12, 1 - 1e-12)
+
+
+@dataclass(frozen=True)
+class Drawer:
+    """Draws points between two corners. `centre` and `spread` place the default laws of infinite axes."""
+
+    samplers: Sequence[Sampler]
+    centre: np.ndarray
+    spread: np.ndarray
+    rng: np.random.Generator
+
+    def __call__(self, count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        points = np.tile(low, (count, 1))
+        free = np.flatnonzero(low < high) if count else []
+        # Columns of one design are drawn together: separate Sobol sequences would be correlated.
+        for design in dict.fromkeys(self.samplers[column].design for column in free):
+            columns = [column for column in free if self.samplers[column].design == design]
+            for column, unit in zip(
+                columns, unit_points(design, count, len(columns), self.rng).T, strict=True
+            ):
+                values = self.samplers[column].quantile(unit, low[column], high[column])
+                if values is None:
+                    values = self._default_law(column, unit, low[column], high[column])
+                points[:, column] = values
+        return points
+
+    def _default_law(self, column: int, unit: np.ndarray, low: float, high: float) -> np.ndarray:
+        if np.isfinite(high - low):
+            return low + (high - low) * unit
+        if np.isinf(low) and np.isinf(high):
+            origin, outwardness = self.centre[column], np.abs(2 * unit - 1)
+            values = Normal(origin, self.spread[column]).quantile(unit, low, high)
+        else:
+            origin, outwardness = (low if np.isfinite(low) else high), unit
+            values = Exponential(self.spread[column]).quantile(unit, low, high)
+        depth_in_tail = np.maximum(0, 1 - (1 - outwardness) / _TAIL_SHARE)
+        return origin + (values - origin) * _TAIL_STRETCH ** (depth_in_tail**2)

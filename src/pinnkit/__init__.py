@@ -1,8 +1,39 @@
 """Physics-informed neural networks that solve a PDE as it stands on paper."""
 
-from pinnkit import sampling
+from pinnkit import nn, problems, sampling
 from pinnkit.geometry.box import Box
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Dirichlet, Equation, Initial, Neumann, Observations, Periodic, Robin
+from pinnkit.solution import Solution, solve
+from pinnkit.training.objective import Objective
+from pinnkit.training.optimisers.adam import Adam
+from pinnkit.training.optimisers.gauss_newton import GaussNewton
+from pinnkit.training.optimisers.lbfgs import LBFGS
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LBFGS",
+    "Adam",
+    "Box",
+    "Dirichlet",
+    "Equation",
+    "Field",
+    "GaussNewton",
+    "Initial",
+    "Neumann",
+    "Objective",
+    "Observations",
+    "Periodic",
+    "Problem",
+    "ProblemError",
+    "Robin",
+    "Solution",
+    "Unknown",
+    "nn",
+    "problems",
+    "sampling",
+    "solve",
+]

@@ -1,6 +1,6 @@
 """Constraints: the one form that every term takes for the solvers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -87,6 +87,13 @@ class Constraint:
             data = np.stack(rows)
             self.require_finite(np.isfinite(data).all(axis=0), points, "Mend the function there.")
         return data
+
+    def targets(self, data: Tensor) -> Iterator[Tensor]:
+        """Each part's row of targets in `data`."""
+        row = 0
+        for part in self.parts:
+            yield data[row]
+            row += 1 + sum(bound is not None for bound in part.coefficients)
 
     def residuals(self, values: Values, data: Tensor) -> Tensor:
         """The `(size, N)` residuals, from the values of `quantities` and the `data` at the same points."""

@@ -76,7 +76,7 @@ def probe(bound: Bound, names: Names, points: Points, *, is_residual: bool = Tru
         values = _made_up_values(bound, names, points)
         results = _first_call(bound, values)
         for result in results:
-            if result.shape != (_COUNT,):
+            if (result.shape if is_residual else result.shape[:1]) != (_COUNT,) or _COUNT in result.shape[1:]:
                 shape = str(tuple(result.shape)).replace(str(_COUNT), "N")
                 raise ValueError(
                     f"The function returned shape {shape} for N points, and must return (N,). Its "

@@ -1,0 +1,102 @@
+"""Jets, the operations on them, and the tape that turns one reverse pass into a Jacobian."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pinnkit.derivatives.chain import ChainRule, Derivatives
+from pinnkit.derivatives.plan import VALUE_ONLY, Plan
+
+
+@dataclass(frozen=True)
+class Record:
+    """A layer's output, and how a gradient there becomes each point's gradient in the layer's parameters.
+
+    `rows(cotangent)` gives one `(N, *parameter.shape)` tensor per parameter. That is the layer's block of the
+    Jacobian, because a residual at one point depends on no other point.
+    """
+
+    output: Tensor
+    parameters: Sequence[Tensor]
+    rows: Callable[[Tensor], Sequence[Tensor]]
+
+
+Tape = list[Record]
+
+
+def _shift(data: Tensor, offset: Tensor) -> Tensor:
+    """Add to the value channel of a tensor that nothing else holds."""
+    if len(data) == 1:
+        return data + offset
+    if not torch.is_grad_enabled():
+        data[0].add_(offset)
+        return data
+    # Under autograd, writing into one channel would copy them all in the backward pass.
+    return data + torch.nn.functional.pad(offset[None, None], (0, 0, 0, 0, 0, len(data) - 1))
+
+
+@dataclass(frozen=True)
+class Jet:
+    """`data[c]` holds channel `c` of the plan, with shape `(N, width)`."""
+
+    plan: Plan
+    data: Tensor
+    tape: Tape | None = None
+
+    @staticmethod
+    def of_values(values: Tensor) -> Jet:
+        return Jet(VALUE_ONLY, values[None])
+
+    @staticmethod
+    def of_points(points: Tensor, plan: Plan) -> Jet:
+        """The jet of the coordinates themselves."""
+        data = points.new_zeros(plan.size, *points.shape)
+        data[0] = points
+        for index, channel in plan.channel.items():
+            if len(index) == 1 and index[0] < points.shape[1]:
+                data[channel, :, index[0]] = 1
+        return Jet(plan, data)
+
+    @property
+    def value(self) -> Tensor:
+        return self.data[0]
+
+    def holding(self, data: Tensor) -> Jet:
+        return Jet(self.plan, data, self.tape)
+
+    def shifted(self, offset: Tensor) -> Jet:
+        """Add a constant, which moves the value alone."""
+        return self.holding(_shift(self.data.clone(), offset))
+
+    def affine(self, scale: Tensor, offset: Tensor) -> Jet:
+        return self.holding(_shift(self.data * scale, offset))
+
+    def through(self, derivatives: Derivatives) -> Jet:
+        """Apply a function of one variable to each entry."""
+        if self.plan.size == 1:
+            return self.holding(derivatives(self.value, 0)[0][None])
+        for_backward = torch.is_grad_enabled() and self.data.requires_grad
+        return self.holding(ChainRule.apply(self.data, self.plan, derivatives, for_backward))
+
+    def record(self, parameters: Sequence[Tensor], rows: Callable[[Tensor], Sequence[Tensor]]) -> Jet:
+        """Note on the tape, if there is one, that this jet came straight from `parameters`."""
+        if self.tape is not None and any(parameter.requires_grad for parameter in parameters):
+            self.tape.append(Record(self.data, parameters, rows))
+        return self
+
+    def weight_rows(self, cotangent: Tensor) -> Tensor:
+        """For y = W·(this jet), each point's gradient in W: the sum over channels of cotangent ⊗ input."""
+        inputs = self.data.detach()
+        if self.plan.size == 1:
+            return cotangent[0, :, :, None] * inputs[0, :, None, :]
+        return torch.bmm(cotangent.permute(1, 2, 0), inputs.transpose(0, 1))
+
+    def linear(self, weight: Tensor, bias: Tensor | None) -> Jet:
+        data = torch.nn.functional.linear(self.data, weight)
+        if bias is None:
+            return self.holding(data).record([weight], lambda g: [self.weight_rows(g)])
+        return self.holding(_shift(data, bias)).record([weight, bias], lambda g: [self.weight_rows(g), g[0]])

@@ -1,0 +1,90 @@
+"""Jets through any torch module: by its own rule, by a rule for torch's layers, or through torch.func."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from pinnkit.derivatives import functions
+from pinnkit.derivatives.chain import Derivatives
+from pinnkit.derivatives.jet import Jet
+from pinnkit.derivatives.plan import Plan, partitions
+
+_TORCH_ACTIVATIONS: dict[type, Derivatives] = {
+    nn.Tanh: functions.tanh,
+    nn.Sigmoid: functions.sigmoid,
+    nn.SiLU: functions.silu,
+}
+
+
+class JetModule(nn.Module):
+    """A module defined by its jet rule. Its plain forward is the case with no derivative channels."""
+
+    def jet(self, jet: Jet) -> Jet:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.jet(Jet.of_values(x)).value
+
+
+def propagate(module: nn.Module, jet: Jet) -> Jet:
+    """The jet of `module(x)` from the jet of x."""
+    kind = type(module)
+    # A rule describes the class as written: a subclass's own forward, or a hook, would go unseen.
+    if not (module._forward_hooks or module._forward_pre_hooks):
+        if isinstance(module, JetModule) and kind.forward is JetModule.forward:
+            return module.jet(jet)
+        if kind is nn.Linear:
+            return jet.linear(module.weight, module.bias)  # type: ignore[arg-type]
+        if kind in _TORCH_ACTIVATIONS:
+            return jet.through(_TORCH_ACTIVATIONS[kind])
+        if kind is nn.Sequential and (jet.plan.size > 1 or jet.tape is not None):
+            for layer in module:  # type: ignore[attr-defined]
+                jet = propagate(layer, jet)
+            return jet
+    return _by_autodiff(module, jet)
+
+
+def _directional(function: Callable[[Tensor], Tensor], directions: Sequence[Tensor], x: Tensor) -> Tensor:
+    """Dᵏf(x)[v₁, …, vₖ] at every point."""
+    if not directions:
+        return function(x)
+    return torch.func.jvp(partial(_directional, function, directions[1:]), (x,), (directions[0],))[1]
+
+
+def _channels(function: Callable[[Tensor], Tensor], plan: Plan, live: list[bool], data: Tensor) -> Tensor:
+    """Faà di Bruno's formula for a function of several variables. Channels that are not `live` are zero."""
+    value = function(data[0])
+
+    def term(channels: Sequence[int]) -> Tensor:
+        if not all(live[channel] for channel in channels):
+            return torch.zeros_like(value)
+        return _directional(function, [data[channel] for channel in channels], data[0])
+
+    out = [value]
+    for index in plan.indices[1:]:
+        terms = Counter(partitions(index)).items()
+        out.append(torch.stack([n * term([plan.channel[b] for b in blocks]) for blocks, n in terms]).sum(dim=0))
+    if plan.laplacian:
+        out.append(sum((term([c, c]) for c in range(plan.size)[plan.gradient]), term([plan.size - 1])))
+    return torch.stack(out)
+
+
+def _by_autodiff(module: nn.Module, jet: Jet) -> Jet:
+    if jet.plan.size == 1 and jet.tape is None:
+        return jet.holding(module(jet.value)[None])
+    live = (jet.data.detach().flatten(1).ne(0).any(dim=1) | jet.data.requires_grad).tolist()
+    parameters = {name: p for name, p in module.named_parameters() if p.requires_grad}
+
+    def projection(weights: dict[str, Tensor], data: Tensor, cotangent: Tensor) -> Tensor:
+        function = partial(torch.func.functional_call, module, weights)
+        return (_channels(function, jet.plan, live, data[:, None])[:, 0] * cotangent).sum()
+
+    def rows(cotangent: Tensor) -> list[Tensor]:
+        weights = {name: parameter.detach() for name, parameter in parameters.items()}
+        per_point = torch.func.vmap(torch.func.grad(projection), in_dims=(None, 1, 1))
+        return list(per_point(weights, jet.data.detach(), cotangent).values())
+
+    return jet.holding(_channels(module, jet.plan, live, jet.data)).record(list(parameters.values()), rows)

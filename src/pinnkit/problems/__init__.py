@@ -1,0 +1,28 @@
+"""Ready-made problems with known solutions, stated through the public API alone."""
+
+from pinnkit.problems.case import Case
+from pinnkit.problems.forward import (
+    advection,
+    burgers,
+    convection_diffusion,
+    helmholtz,
+    high_dimensional_poisson,
+    poisson,
+    sine_poisson,
+)
+
+from pinnkit.problems.inverse import half_plane, plane, rod
+
+__all__ = [
+    "half_plane",
+    "plane",
+    "rod",
+    "Case",
+    "advection",
+    "burgers",
+    "convection_diffusion",
+    "helmholtz",
+    "high_dimensional_poisson",
+    "poisson",
+    "sine_poisson",
+]

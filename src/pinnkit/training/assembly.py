@@ -1,0 +1,75 @@
+"""Matching a user's model to a problem's fields, and checking that it fits."""
+
+import torch
+from torch import nn
+
+from pinnkit.nn import DualNetwork
+from pinnkit.problem.binding import ProblemError
+from pinnkit.problem.problem import Problem
+from pinnkit.training.model import Branch, FieldModel
+from pinnkit.training.scaling import Size, apply_sizes, estimate_sizes
+
+
+def assemble(
+    problem: Problem,
+    model: nn.Module,
+    *,
+    scaling: bool = True,
+    sizes: dict[str, Size] | None = None,
+    device: torch.device | str | None = None,
+    dtype: torch.dtype | None = None,
+) -> FieldModel:
+    """Wrap `model`, without copying it. A model that is wrapped already keeps its scaling and its unknowns."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model= needs a torch.nn.Module, such as pk.nn.MLP([2, 20, 20, 1]); got {model!r}.")
+    first = next(model.parameters(), None)
+    if first is None:
+        raise ProblemError("The model has no parameters. Register them as torch.nn.Parameter or in submodules.")
+    device, dtype = device or first.device, dtype or first.dtype
+    if dtype not in (torch.float32, torch.float64):
+        raise TypeError(f"dtype must be torch.float64 or torch.float32; got {dtype}.")
+    if isinstance(model, FieldModel):
+        model.require_fits(problem)
+        return model.to(device, dtype)
+    wrapped = FieldModel(problem, _networks_by_fields(problem, model), scaling)
+    if scaling:
+        apply_sizes(wrapped, sizes or estimate_sizes(problem))
+    wrapped.to(device, dtype)
+    for branch in wrapped.branches:
+        _require_fit(branch)
+    return wrapped
+
+
+def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, ...], nn.Module]:
+    fields = list(problem.fields)
+    if isinstance(model, DualNetwork):
+        if sorted(model.fields) != sorted(fields):
+            raise ProblemError(f"The DualNetwork has networks for {model.fields}. Give one for each of {fields}.")
+        return {(field,): getattr(model, field) for field in fields}
+    if len({frozenset(problem.names.inputs[field]) for field in fields}) > 1:
+        example = ", ".join(f"{field}=..." for field in fields)
+        raise ProblemError(f"The fields depend on different axes. Use pk.nn.DualNetwork({example}).")
+    return {tuple(fields): model}
+
+
+def _require_fit(branch: Branch) -> None:
+    widths = f"It must map (N, {branch.width}) inputs to (N, {len(branch.fields)}) outputs"
+    inputs = torch.linspace(-0.9, 0.9, 7 * branch.width, device=branch.scale.device, dtype=branch.scale.dtype)
+    inputs = inputs.reshape(7, branch.width)
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices=[inputs.device] if inputs.is_cuda else []):
+            outputs, again = branch.network(inputs), branch.network(inputs[:4])
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise ProblemError(
+            f"The model for {branch.fields} failed on its input. {widths}; check its first width. ({error})"
+        ) from error
+    if outputs.shape != (7, len(branch.fields)) and not (outputs.shape == (7,) and len(branch.fields) == 1):
+        raise ProblemError(
+            f"The model for {branch.fields} returns shape {('N', *outputs.shape[1:])}. {widths}; check its last width."
+        )
+    if not outputs.isfinite().all():
+        raise ProblemError(f"The model for {branch.fields} returns NaN or infinity. Start from finite weights.")
+    if not torch.allclose(outputs[:4], again, rtol=1e-3, atol=1e-4 * float(outputs.abs().max())):
+        raise ProblemError(
+            f"The model for {branch.fields} is random or couples points. Remove dropout and batch normalisation."
+        )

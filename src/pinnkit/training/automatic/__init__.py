@@ -1,0 +1,1 @@
+"""The choices that `solve` makes when the user makes none."""

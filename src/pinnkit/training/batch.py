@@ -1,0 +1,92 @@
+"""One constraint at one set of points."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.derivatives.jet import Tape
+from pinnkit.geometry.places import Points
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.names import Quantity
+from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.model import FieldModel
+
+
+class Batch:
+    """The residuals of a constraint at `points`, which for observations are the readings numbered in `rows`."""
+
+    def __init__(self, model: FieldModel, constraint: Constraint, points: Points, rows: np.ndarray | None = None):
+        self.model, self.constraint, self.points, self.rows = model, constraint, points, rows
+        self.data = model.tensor(constraint.data(points))
+        if constraint.readings:
+            self.data[0] = model.tensor(constraint.readings.values[rows])
+        sides = [points]
+        if constraint.shift is not None:
+            sides.append(Points.inside(points.coordinates + constraint.shift))
+        self.evaluations = [Evaluation(model, constraint.names, constraint.quantities, side) for side in sides]
+
+    @staticmethod
+    def of_readings(model: FieldModel, constraint: Constraint, rows: np.ndarray | None = None) -> "Batch":
+        assert constraint.fixed is not None
+        rows = np.arange(len(constraint.fixed)) if rows is None else rows
+        return Batch(model, constraint, constraint.fixed[rows], rows)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def thinned(self, count: int) -> "Batch":
+        """At most `count` of the points, from all parts of the batch."""
+        if len(self) <= count:
+            return self
+        chosen = np.random.default_rng(0).choice(len(self), count, replace=False)
+        return Batch(self.model, self.constraint, self.points[chosen], None if self.rows is None else self.rows[chosen])
+
+    def residuals(self, tape: Tape | None = None) -> Tensor:
+        """Shape `(size, N)`."""
+        near, *far = (self.constraint.residuals(evaluate(tape), self.data) for evaluate in self.evaluations)
+        return near - far[0] if far else near
+
+    def gradients(self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0) -> tuple[Tensor, Iterator[tuple[int, slice, Tensor]]]:
+        """The residuals times `factor`, and their Jacobian in pieces (component, columns, `(N, columns)` block) to be summed.
+
+        `parameters` gives the columns of each trained parameter, by its id.
+        """
+        tape: Tape = []
+        with torch.enable_grad():
+            residuals = self.residuals(tape) * factor
+            totals = residuals.sum(dim=1).unbind()
+
+        def pieces() -> Iterator[tuple[int, slice, Tensor]]:
+            outputs = [record.output for record in tape]
+            for component, total in enumerate(totals if tape else ()):
+                cotangents = torch.autograd.grad(total, outputs, retain_graph=True, allow_unused=True)
+                for record, cotangent in zip(tape, cotangents, strict=True):
+                    if cotangent is None:
+                        continue
+                    with torch.no_grad():
+                        blocks = record.rows(cotangent)
+                    for parameter, block in zip(record.parameters, blocks, strict=True):
+                        if id(parameter) in parameters:
+                            yield component, parameters[id(parameter)], block.reshape(len(self), -1)
+
+        return residuals.detach(), pieces()
+
+    def sensitivities(self) -> tuple[Tensor, dict[Quantity, tuple[Tensor, Tensor]]]:
+        """The residuals, and for each unknown quantity its values with the residuals' slopes in it.
+
+        The slopes have a leading axis of length `size`.
+        """
+        with torch.no_grad():
+            values, *far = (evaluate() for evaluate in self.evaluations)
+        leaves = {q: value.clone().requires_grad_() for q, value in values.items() if not q.is_known}
+        with torch.enable_grad():
+            residuals = self.constraint.residuals(values | leaves, self.data)
+            slopes = [
+                torch.autograd.grad(row.sum(), list(leaves.values()), retain_graph=True, materialize_grads=True)
+                for row in residuals
+            ]
+        residuals = residuals.detach() - (self.constraint.residuals(far[0], self.data) if far else 0)
+        by_quantity = zip(leaves, zip(*slopes, strict=True), strict=True)
+        return residuals, {quantity: (values[quantity], torch.stack(slope)) for quantity, slope in by_quantity}

@@ -1,0 +1,87 @@
+"""The training points of one constraint: how many there are, and how they are drawn and redrawn."""
+
+import numpy as np
+from torch import Tensor
+
+from pinnkit.geometry.places import Patches, Points
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
+from pinnkit.sampling import Adaptive
+from pinnkit.training.batch import Batch
+from pinnkit.training.model import FieldModel
+
+
+def default_count(problem: Problem, constraint: Constraint, rows: int) -> int:
+    """A constraint's share of points when the equations are to have about `rows` rows in all."""
+    inside = rows / max(1.0, sum(equation.size for equation in problem.equations) ** 0.7)
+    if constraint.kind == "equation":
+        return round(inside)
+    # A boundary is sampled a little more densely than the inside.
+    faces = len(constraint.place.patches) if isinstance(constraint.place, Patches) else 2
+    per_face = 2 * inside ** (constraint.place.dimension / problem.domain.dimension)
+    return max(faces, round(min(faces * per_face, inside)))
+
+
+class Collocation:
+    """Holds a constraint's current `batch`. Points that the user listed or counted stay as given."""
+
+    def __init__(
+        self, problem: Problem, model: FieldModel, constraint: Constraint, count: int | None, rng: np.random.Generator
+    ) -> None:
+        """With a `count` of None, all of the readings are used."""
+        self.problem, self.model, self.constraint, self.rng = problem, model, constraint, rng
+        self.adaptive = next((s for s in constraint.samplers if isinstance(s, Adaptive)), None)
+        self.redraw = next((s.redraw for s in constraint.samplers if s.redraw), False)
+        self.held_out = np.empty(0, dtype=int)  # readings kept from training, to judge the fit by
+        self.resize(count)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the batch holds every point that the constraint may use."""
+        fixed = self.constraint.fixed
+        return len(self.batch) + len(self.held_out) == len(fixed) if fixed else self.constraint.place.dimension == 0
+
+    def resize(self, count: int | None) -> None:
+        self.count = self.constraint.count or count
+        self._next = 0
+        self.batch = self.draw(self.count)
+
+    def draw(self, count: int | None) -> Batch:
+        """A new batch from the constraint's own sampler."""
+        constraint = self.constraint
+        if constraint.readings:
+            rows = np.setdiff1d(np.arange(len(constraint.readings.values)), self.held_out)
+            if count and count < len(rows):
+                rows = self.rng.choice(rows, count, replace=False)
+            return Batch.of_readings(self.model, constraint, rows)
+        points = constraint.fixed or self.problem.sample(count or 1, self.rng, constraint.place, constraint.samplers)
+        return Batch(self.model, constraint, points)
+
+    def adapt(self, pool: Batch, residuals: Tensor) -> None:
+        """Replace the oldest movable points with points of `pool`, drawn more often where residuals are large.
+
+        Half of the points, or fewer if the fraction is larger, never move, so no region is left bare.
+        """
+        assert self.adaptive is not None
+        total = len(self.batch)
+        count = min(max(1, round(self.adaptive.fraction * total)), len(pool))
+        sizes = residuals.double().abs().nan_to_num(0, 0, 0) ** 1.5
+        sizes = (sizes / sizes.mean(dim=1, keepdim=True).clamp(min=1e-300)).sum(dim=0).cpu().numpy() + 1e-9
+        chosen = self.rng.choice(len(pool), count, replace=False, p=sizes / sizes.sum())
+        slots = self._movable(max(count, total // 2))
+        slots = slots[(self._next + np.arange(count)) % len(slots)]
+        self._next += count
+        if pool.rows is not None and self.batch.rows is not None:
+            rows = self.batch.rows.copy()
+            rows[slots] = pool.rows[chosen]
+            self.batch = Batch.of_readings(self.model, self.constraint, rows)
+        else:
+            order = np.arange(total)
+            order[slots] = total + chosen
+            self.batch = Batch(self.model, self.constraint, Points.concatenate([self.batch.points, pool.points])[order])
+
+    def _movable(self, count: int) -> np.ndarray:
+        """The later points of each face: the earlier part of a Sobol sequence is evenly spread by itself."""
+        place = self.constraint.place
+        per_face = len(self.batch) / (len(place.patches) if isinstance(place, Patches) else 1)
+        return np.argsort(-(np.arange(len(self.batch)) % per_face), kind="stable")[:count]

@@ -1,0 +1,87 @@
+"""Computing the quantities that a function asks for, at fixed points, by one jet pass per network."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from pinnkit.derivatives.jet import Jet, Record, Tape
+from pinnkit.derivatives.plan import Plan, plan_for
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import known_value
+from pinnkit.problem.names import Names, Quantity
+from pinnkit.training.model import Branch, FieldModel
+
+
+def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
+    """The plan for these quantities. With `width`, only for their derivatives along the first columns."""
+    indices: list[tuple[int, ...]] = []
+    laplacian: tuple[int, ...] = ()
+    for quantity in quantities:
+        if quantity.kind == "derivative":
+            indices.append(tuple(c for c in quantity.columns if width is None or c < width))
+        elif quantity.kind == "laplacian":
+            laplacian = quantity.columns
+        else:
+            indices += [(column,) for column in quantity.columns]
+    return plan_for(indices, laplacian)
+
+
+class Evaluation:
+    """Evaluates `quantities` at `points`. All that the parameters do not change is computed once."""
+
+    def __init__(self, model: FieldModel, names: Names, quantities: Sequence[Quantity], points: Points) -> None:
+        self.model, self.names, self.quantities, self.count = model, names, quantities, len(points)
+        self.known = {q: model.tensor(known_value(q, names, points)) for q in quantities if q.is_known}
+        self.normals = model.tensor(points.normals[:, list(names.normal_columns)])
+        coordinates = model.tensor(points.coordinates)
+        self.passes: list[tuple[Branch, Plan, Jet | None]] = []
+        for branch in model.branches:
+            # A law's derivatives need the same derivatives of the fields that it depends on.
+            wanted = [
+                q for q in quantities if q.of_field and {q.owner, *names.inputs[q.owner]} & set(branch.fields)
+            ]
+            if wanted:
+                plan = _plan(wanted, None if branch.states else names.axes.width)
+                inputs = None if branch.states else branch.inputs(Jet.of_points(coordinates, plan))
+                self.passes.append((branch, plan, inputs))
+
+    def __call__(self, tape: Tape | None = None) -> dict[Quantity, Tensor]:
+        channels: dict[str, tuple[Plan, Sequence[Tensor]]] = {}
+        for branch, plan, inputs in self.passes:
+            inputs = inputs or self._law_inputs(branch, plan, channels)
+            rows = branch.jet(Jet(plan, inputs.data, tape)).data.permute(2, 0, 1).flatten(0, 1).unbind()
+            for position, field in enumerate(branch.fields):
+                channels[field] = plan, rows[position * plan.size : (position + 1) * plan.size]
+        values = dict(self.known)
+        for quantity in self.quantities:
+            if quantity.kind == "constant":
+                values[quantity] = self._constant(quantity.owner, tape)
+            elif quantity.of_field:
+                values[quantity] = self._select(quantity, *channels[quantity.owner])
+        return values
+
+    def _select(self, quantity: Quantity, plan: Plan, rows: Sequence[Tensor]) -> Tensor:
+        if quantity.kind == "derivative":
+            return rows[plan.channel[quantity.columns]]
+        if quantity.kind == "laplacian":
+            return rows[-1]
+        gradient = torch.stack([rows[plan.channel[(column,)]] for column in quantity.columns], dim=1)
+        return gradient if quantity.kind == "gradient" else (gradient * self.normals).sum(dim=1)
+
+    def _constant(self, name: str, tape: Tape | None) -> Tensor:
+        constant = self.model.constants[name]
+        raw = constant.raw.expand(self.count)  # a copy per point, so that each row gets its own gradient
+        if tape is not None and raw.requires_grad:
+            tape.append(Record(raw, [constant.raw], lambda cotangent: [cotangent]))
+        return constant.from_raw(raw)
+
+    def _law_inputs(self, branch: Branch, plan: Plan, channels: dict[str, tuple[Plan, Sequence[Tensor]]]) -> Jet:
+        """The jets of the state fields, each with a unit slope along its own extra column, which gives k_u."""
+        columns = []
+        for state in branch.states:
+            source, rows = channels[state]
+            zero, own = torch.zeros_like(rows[0]), (self.names.state_column(state),)
+            column = [rows[source.channel[i]] if i in source.channel else zero + (i == own) for i in plan.indices]
+            columns.append(torch.stack(column + [rows[-1]] * bool(plan.laplacian)))
+        return branch.input_map.jet(Jet(plan, torch.stack(columns, dim=-1)))

@@ -1,0 +1,49 @@
+"""What happened during training, and why it stopped."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+Reason = Literal["converged", "finished", "stalled", "time limit", "interrupted", "diverged"]
+
+
+class Status(str):
+    """Why training stopped and what to do about it, in words. `reason` is the short form."""
+
+    reason: Reason
+
+    def __new__(cls, reason: Reason, explanation: str) -> "Status":
+        status = super().__new__(cls, f"{reason}: {explanation}")
+        status.reason = reason
+        return status
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.reason, self.removeprefix(f"{self.reason}: ")
+
+
+class History(list[dict[str, Any]]):
+    """One dict per step, so `pandas.DataFrame(history)` works. `history["loss"]` gives a column as an array.
+
+    The keys are step, stage, seconds, parameters and loss; "loss: <term>" for each term's share of the loss;
+    "unknown: <name>" for each constant; and, after each round, fresh: the relative residual at fresh points.
+    """
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if self and not any(key in record for record in self):
+            raise KeyError(f"The history has no column {key!r}. It has {list(self[-1])}.")
+        return np.array([record.get(key, np.nan) for record in self])
+
+    def _group(self, prefix: str) -> dict[str, np.ndarray]:
+        return {key.removeprefix(prefix): self[key] for key in (self[0] if self else ()) if key.startswith(prefix)}
+
+    @property
+    def terms(self) -> dict[str, np.ndarray]:
+        """Each term's share of the loss, by step."""
+        return self._group("loss: ")
+
+    @property
+    def unknowns(self) -> dict[str, np.ndarray]:
+        """Each constant's path."""
+        return self._group("unknown: ")

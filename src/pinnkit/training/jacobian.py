@@ -1,0 +1,108 @@
+"""A Jacobian stored by term, and the damped least-squares solves on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+_GRAM_BAND = 192
+
+
+@dataclass(frozen=True)
+class Block:
+    """The rows of one term, dense over the columns that the term reaches."""
+
+    rows: slice
+    columns: slice
+    matrix: Tensor
+
+
+def _add_gram(out: Tensor, matrix: Tensor) -> None:
+    """Add the lower triangle of AᵀA, band by band: half the work of the full product."""
+    for start in range(0, matrix.shape[1], _GRAM_BAND):
+        band = slice(start, start + _GRAM_BAND)
+        out[band, : band.stop].addmm_(matrix[:, band].T, matrix[:, : band.stop])
+
+
+class Jacobian:
+    """The blocks of the terms, in float64, above an optional diagonal of `ridge` rows for a prior."""
+
+    def __init__(self, blocks: Sequence[Block], width: int, ridge: Tensor | None = None) -> None:
+        self.blocks, self.width, self.ridge = blocks, width, ridge
+        self.height = blocks[-1].rows.stop
+        self._like = blocks[0].matrix
+
+    def times(self, step: Tensor) -> Tensor:
+        parts = [block.matrix @ step[block.columns] for block in self.blocks]
+        return torch.cat(parts if self.ridge is None else [*parts, self.ridge * step])
+
+    def transposed_times(self, residual: Tensor) -> Tensor:
+        out = self._like.new_zeros(self.width) if self.ridge is None else self.ridge * residual[self.height :]
+        for block in self.blocks:
+            out[block.columns].addmv_(block.matrix.T, residual[block.rows])
+        return out
+
+    def dense(self) -> Tensor:
+        out = self._like.new_zeros(self.height, self.width)
+        for block in self.blocks:
+            out[block.rows, block.columns] = block.matrix
+        return out if self.ridge is None else torch.cat([out, torch.diag(self.ridge)])
+
+    def trace(self) -> float:
+        """The trace of JᵀJ, without the prior."""
+        return sum(float(block.matrix.flatten().dot(block.matrix.flatten())) for block in self.blocks)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.ridge is None and self.height < self.width
+
+    @cached_property
+    def gram(self) -> Tensor:
+        """The lower triangle of the smaller of JᵀJ and JJᵀ."""
+        size = self.height if self.is_wide else self.width
+        out = self._like.new_zeros(size, size)
+        if self.is_wide:
+            _add_gram(out, self.dense().T)
+            return out
+        for block in self.blocks:
+            _add_gram(out[block.columns, block.columns], block.matrix)
+        if self.ridge is not None:
+            out.diagonal().add_(self.ridge.square())
+        return out
+
+    def normal_solver(self, damping: float) -> Callable[[Tensor], Tensor] | None:
+        """The map r → argmin |Js + r|² + damping·|s|², or None if rounding defeats the Cholesky factor."""
+        matrix = self.gram.clone()
+        matrix.diagonal().add_(damping)
+        # The transpose is column-major, as LAPACK wants it, and its upper triangle is the one filled.
+        upper, failed = torch.linalg.cholesky_ex(matrix.T, upper=True)
+        if failed:
+            return None
+
+        def inverse(vector: Tensor) -> Tensor:
+            half = torch.linalg.solve_triangular(upper.T, vector[:, None], upper=False)
+            return torch.linalg.solve_triangular(upper, half, upper=True)[:, 0]
+
+        if self.is_wide:
+            return lambda residual: -self.transposed_times(inverse(residual))
+        return lambda residual: -inverse(self.transposed_times(residual))
+
+    def orthogonal_solver(self, damping: float) -> Callable[[Tensor], Tensor]:
+        """The same map by QR, which does not square the condition number and so admits far less damping."""
+        tall = self.dense().T if self.is_wide else self.dense()
+        height, width = tall.shape
+        identity = torch.eye(width, dtype=tall.dtype, device=tall.device)
+        reflectors, scalars = torch.geqrf(torch.cat([tall, damping**0.5 * identity]))
+        upper = reflectors[:width].triu()
+
+        def solve(residual: Tensor) -> Tensor:
+            if self.is_wide:  # the least-norm solution of [J, √damping]·(s, slack) = −r
+                half = torch.linalg.solve_triangular(upper.T, residual[:, None], upper=False)
+                return -torch.ormqr(reflectors, scalars, pad(half, (0, 0, 0, height)))[:height, 0]
+            rotated = torch.ormqr(reflectors, scalars, pad(residual, (0, width))[:, None], transpose=True)
+            return -torch.linalg.solve_triangular(upper, rotated[:width], upper=True)[:, 0]
+
+        return solve

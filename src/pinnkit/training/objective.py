@@ -1,0 +1,221 @@
+"""The objective: one weighted residual vector, its squared norm and its Jacobian."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pinnkit.problem.binding import ProblemError, blame
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
+from pinnkit.training.assembly import assemble
+from pinnkit.training.batch import Batch
+from pinnkit.training.collocation import Collocation, default_count
+from pinnkit.training.jacobian import Block, Jacobian
+from pinnkit.training.model import FieldModel
+from pinnkit.training.weighting import Weighting
+
+MOST_JACOBIAN_ENTRIES = 250_000_000
+_BALANCE_POINTS = 512
+
+
+class Objective:
+    """The loss of a model on a problem, for your own training loop.
+
+    The model is trained in place. `objective.model` wraps it in input and output scaling, unless `scaling` is
+    false, and so works in physical units. `rows` sets the number of points for terms that state none.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        model: nn.Module,
+        *,
+        seed: int | np.random.Generator = 0,
+        rows: int | None = None,
+        scaling: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        self.problem, self.rng = problem, np.random.default_rng(seed)
+        self.model = assemble(problem, model, scaling=scaling, device=device, dtype=dtype)
+        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
+        ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
+        self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
+        self.size = ends[-1]
+        if not self.size:
+            raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
+        self.rows = rows or (1000 if problem.axes.width == 1 else 2500)
+        self.collocations = [
+            Collocation(problem, self.model, c, None if c.readings else default_count(problem, c, self.rows), self.rng)
+            for c in problem.constraints
+        ]
+        self.weighting = Weighting(problem)
+        self.ridge: Tensor | None = None  # a prior: ridge × parameters joins the residual vector
+        self._buffers: dict[Constraint, Tensor] = {}
+        self._require_finite()
+        self.balance()
+
+    def successor(self, model: FieldModel, rows: int) -> "Objective":
+        """The objective of another model, with this one's noise levels, strictness and held-out readings."""
+        successor = Objective(self.problem, model, seed=self.rng, rows=rows)
+        successor.weighting = self.weighting.copy()
+        for mine, theirs in zip(self.collocations, successor.collocations, strict=True):
+            theirs.held_out = mine.held_out
+        return successor
+
+    @property
+    def batches(self) -> list[Batch]:
+        return [collocation.batch for collocation in self.collocations]
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        """Each term's weights, one per component."""
+        return {c.label: self.weighting.weights[c] for c in self.problem.constraints}
+
+    def parameters(self) -> Iterator[nn.Parameter]:
+        """What to train: the model's parameters and the unknown constants."""
+        return iter(self._parameters)
+
+    def loss(self) -> Tensor:
+        """The sum over the terms of weight × mean squared residual."""
+        return self.residual().square().sum()
+
+    def terms(self) -> dict[str, Tensor]:
+        """Each term's share of the loss, by its name."""
+        shares: dict[str, Tensor] = {}
+        for constraint, share in zip(self.problem.constraints, self.shares(self.residual()), strict=True):
+            shares[constraint.name] = shares.get(constraint.name, 0) + share
+        return shares
+
+    def resample(self) -> None:
+        """Redraw the points of every term that does not list its own."""
+        for collocation in self.collocations:
+            if not collocation.is_complete:
+                self.redraw(collocation)
+
+    def redraw(self, collocation: Collocation) -> None:
+        if collocation.adaptive:
+            pool = collocation.draw(4 * len(collocation.batch))
+            with torch.no_grad():
+                collocation.adapt(pool, pool.residuals())
+        else:
+            collocation.resize(collocation.count)
+        self.refresh()
+
+    def resize(self, rows: int, readings: int | None = None) -> None:
+        """Draw new points, for about `rows` rows of the equations and at most `readings` per observed column."""
+        self.rows = rows
+        for collocation in self.collocations:
+            constraint = collocation.constraint
+            collocation.resize(readings if constraint.readings else default_count(self.problem, constraint, rows))
+        self.refresh()
+
+    def balance(self) -> None:
+        """Set the automatic weights, so that each term's Jacobian has unit norm."""
+        norms = {}
+        for batch in self.batches:
+            batch = batch.thinned(max(16, min(_BALANCE_POINTS, 2**23 // self.size)))
+            squares = batch.data.new_zeros(batch.constraint.size, len(batch), dtype=torch.float64)
+            for component, _, block in batch.gradients(self.columns)[1]:
+                squares[component] += torch.linalg.vector_norm(block, dim=1, dtype=torch.float64).square()
+            norms[batch.constraint] = (squares.cpu().numpy() * self.weighting.precision(batch) ** 2).mean(axis=1)
+        self.weighting.balance(norms)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up a change of points or weights."""
+        self._factors = [self.model.tensor(self.weighting.factors(batch)) for batch in self.batches]
+        self._heights = [len(batch) * batch.constraint.size for batch in self.batches]
+
+    def vector(self) -> Tensor:
+        """A flat copy of the parameters."""
+        return torch.cat([p.detach().reshape(-1) for p in self._parameters])
+
+    @torch.no_grad()
+    def assign(self, vector: Tensor) -> None:
+        for parameter in self._parameters:
+            parameter.copy_(vector[self.columns[id(parameter)]].view_as(parameter))
+
+    def residual(self) -> Tensor:
+        """The weighted residual vector, whose squared norm is the loss."""
+        parts = [(batch.residuals() * f).flatten() for batch, f in zip(self.batches, self._factors, strict=True)]
+        return self._with_prior(parts)
+
+    def shares(self, residual: Tensor) -> Tensor:
+        """Each constraint's share of the loss."""
+        return torch.stack([part.dot(part) for part in residual[: self.height].split(self._heights)])
+
+    def linearise(self) -> tuple[Tensor, Jacobian]:
+        """The residual vector and its Jacobian, in float64. The next call overwrites the Jacobian."""
+        self.require_jacobian_fits()
+        parts, blocks, top = [], [], 0
+        for batch, factor in zip(self.batches, self._factors, strict=True):
+            residuals, pieces = batch.gradients(self.columns, factor)
+            reach = self._reach(batch)
+            matrix = self._buffer(batch, reach.stop - reach.start)
+            unwritten = {(k, c.start): c for k in range(len(matrix)) for c in self.columns.values()}
+            for component, columns, piece in pieces:
+                target = matrix[component, :, columns.start - reach.start : columns.stop - reach.start]
+                target.copy_(piece) if unwritten.pop((component, columns.start), None) else target.add_(piece)
+            for (component, start), columns in unwritten.items():
+                if reach.start <= start < reach.stop:
+                    matrix[component, :, start - reach.start : columns.stop - reach.start] = 0
+            parts.append(residuals.flatten())
+            blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1)))
+            top += residuals.numel()
+        with torch.no_grad():
+            ridge = None if self.ridge is None else self.ridge.double()
+            return self._with_prior(parts).double(), Jacobian(blocks, self.size, ridge)
+
+    @property
+    def height(self) -> int:
+        """The length of the residual vector, without the prior."""
+        return sum(self._heights)
+
+    @property
+    def jacobian_fits(self) -> bool:
+        return self.height * self.size <= MOST_JACOBIAN_ENTRIES
+
+    def require_jacobian_fits(self) -> None:
+        if not self.jacobian_fits:
+            raise ValueError(
+                f"The Jacobian of {self.height:,} rows by {self.size:,} parameters needs "
+                f"{8e-9 * self.height * self.size:.1f} GB, and the limit is {8e-9 * MOST_JACOBIAN_ENTRIES:.1f} GB. "
+                "Use fewer points or a smaller model, or train with pk.Adam and pk.LBFGS."
+            )
+
+    def release(self) -> None:
+        """Free the Jacobian's memory."""
+        self._buffers.clear()
+
+    def _with_prior(self, parts: list[Tensor]) -> Tensor:
+        if self.ridge is not None:
+            parts.append(self.ridge * torch.cat([p.reshape(-1) for p in self._parameters]))
+        return torch.cat(parts)
+
+    def _reach(self, batch: Batch) -> slice:
+        """The span of the parameters that a batch depends on."""
+        modules: list[nn.Module] = [branch for branch, _, _ in batch.evaluations[0].passes]
+        modules += [self.model.constants[q.owner] for q in batch.constraint.quantities if q.kind == "constant"]
+        spans = [self.columns[id(p)] for module in modules for p in module.parameters() if p.requires_grad]
+        return slice(min((s.start for s in spans), default=0), max((s.stop for s in spans), default=0))
+
+    def _buffer(self, batch: Batch, width: int) -> Tensor:
+        # Reused between steps: fresh memory of this size costs as much in page faults as filling it.
+        shape = (batch.constraint.size, len(batch), width)
+        if batch.constraint not in self._buffers or self._buffers[batch.constraint].shape != shape:
+            self._buffers[batch.constraint] = batch.data.new_empty(shape, dtype=torch.float64)
+        return self._buffers[batch.constraint]
+
+    @torch.no_grad()
+    def _require_finite(self) -> None:
+        for batch in self.batches:
+            with blame(batch.constraint.name):
+                batch.constraint.require_finite(
+                    batch.residuals().isfinite().all(dim=0).cpu().numpy(),
+                    batch.points,
+                    "Mend the function there. If it needs a field above zero, use pk.Field(name, positive=True).",
+                )

@@ -1,0 +1,98 @@
+"""Levenberg-Marquardt, with steps that bend along the valley of the loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from pinnkit.training.jacobian import Jacobian
+from pinnkit.training.optimisers.contract import LeastSquares, Stage, Stepper
+
+# Damping is relative to the trace of JᵀJ. Below the first figure, rounding in JᵀJ outweighs it, and QR takes over.
+_LEAST_NORMAL_DAMPING = 1e-16
+_LEAST_DAMPING = 1e-26
+_MOST_DAMPING = 1e4
+_MOST_CORRECTIONS = 6
+
+
+@dataclass(frozen=True)
+class GaussNewton(Stage):
+    """Damped Gauss-Newton on the whole Jacobian: the most accurate stage, for up to a few thousand parameters."""
+
+    steps: int = 100
+    round_steps: ClassVar[int] = 10
+
+    def work(self, rows: int, parameters: int) -> float:
+        smaller = min(rows, parameters)
+        return 5 * super().work(rows, parameters) + (rows * parameters + smaller**2) * smaller / 6e10
+
+    def start(self, objective: LeastSquares) -> "GaussNewtonStepper":
+        return GaussNewtonStepper(objective)
+
+
+class GaussNewtonStepper(Stepper):
+    def __init__(self, objective: LeastSquares, damping: float = 1e-3) -> None:
+        self.objective, self.damping = objective, damping
+
+    def step(self) -> Tensor:
+        start = self.objective.vector()
+        residual, jacobian = self.objective.linearise()
+        trace, loss, growth = jacobian.trace(), residual.dot(residual), 2.5
+        first_damping = self.damping
+        while 0 < trace < torch.inf and self.damping < _MOST_DAMPING:
+            solve = jacobian.normal_solver(self.damping * trace) if self.damping > _LEAST_NORMAL_DAMPING else None
+            solve = solve or jacobian.orthogonal_solver(self.damping * trace)
+            step, reached = self._curved_step(start, residual, jacobian, solve)
+            if reached.dot(reached) < loss:
+                self.objective.assign(start + step)
+                self.damping = max(self.damping / 3, _LEAST_DAMPING)
+                return reached
+            self.damping *= growth
+            growth *= 1.5
+        self.objective.assign(start)
+        self.damping = first_damping
+        self.stuck = "no damping gave a lower loss"
+        return residual
+
+    @torch.no_grad()
+    def _residual_at(self, vector: Tensor) -> Tensor:
+        self.objective.assign(vector)
+        return self.objective.residual().double()
+
+    def _curved_step(
+        self, start: Tensor, residual: Tensor, jacobian: Jacobian, solve: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The best step found with one factorisation, and the residual that it reaches.
+
+        The straight step v misses by the nonlinear part n(s) = r(θ + s) − r − Js. The step that allows for it
+        is the fixed point of s = v + solve(n(s)). Its first iterate is geodesic acceleration, and Anderson
+        mixing finds the higher orders, each for one forward pass.
+        """
+        step = straight = solve(residual)
+        reached, linear = self._residual_at(start + step), residual + jacobian.times(step)
+        loss = float(residual.dot(residual))
+        good_enough = loss - 0.9 * (loss - float(linear.dot(linear)))
+        best = float(reached.dot(reached)), step, reached
+        images, defects = [], []
+        for attempt in range(_MOST_CORRECTIONS):
+            if best[0] <= good_enough or not reached.isfinite().all():
+                break
+            images.append(straight + solve(reached - residual - jacobian.times(step)))
+            defects.append(images[-1] - step)
+            step = _anderson_mix(torch.stack(images), torch.stack(defects))
+            reached = self._residual_at(start + step)
+            if (new_loss := float(reached.dot(reached))) < best[0]:
+                best = new_loss, step, reached
+            elif attempt or not new_loss < 1e3 * loss:
+                break
+        return best[1], best[2]
+
+
+def _anderson_mix(images: Tensor, defects: Tensor) -> Tensor:
+    """The affine combination of the images whose combined defect is least."""
+    differences = (defects[:-1] - defects[-1]).T
+    if not (differences.any() and differences.isfinite().all()):
+        return images[-1]
+    return images[-1] - (torch.linalg.pinv(differences) @ defects[-1]) @ (images[:-1] - images[-1])

@@ -1,0 +1,80 @@
+"""A trained model with its problem: predictions and expressions at any points."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from pinnkit.geometry.places import Points
+from pinnkit.nn import DualNetwork
+from pinnkit.problem.binding import bind
+from pinnkit.problem.probing import probe
+from pinnkit.problem.problem import Problem
+from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.train import Outcome
+
+_CHUNK = 8192
+
+
+def chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+class Result:
+    """The outcome of training.
+
+    model: a torch module from `(N, columns)` points to `(N, fields)`, in physical units.
+    converged: whether every term holds at points that training never saw.
+    status: why training stopped, and the remedy if there is one.
+    history: the loss and its terms at each step.
+    residuals: each term's relative residual at fresh points.
+    """
+
+    def __init__(self, problem: Problem, outcome: Outcome) -> None:
+        self.problem, self.snapshot = problem, outcome.snapshot
+        self.model, self.history = outcome.snapshot.model, outcome.snapshot.history
+        self.status, self.converged, self.seconds = outcome.status, outcome.converged, outcome.seconds
+        review = outcome.snapshot.review
+        self.residuals = {c.label: finding.relative for c, finding in review.findings.items()} if review else {}
+
+    @property
+    def network(self) -> nn.Module:
+        """The trained network without its scaling: the trained copy of the model that was passed in."""
+        networks = {"_".join(branch.fields): branch.network for branch in self.model.branches}
+        return DualNetwork(**networks) if len(networks) > 1 else networks.popitem()[1]
+
+    def predict(self, **coordinates: Any) -> dict[str, np.ndarray]:
+        """Each field at the given coordinates, in their broadcast shape."""
+        points, shape = self.problem.axes.join(coordinates)
+        values = np.empty((len(self.problem.fields), len(points)))
+        with torch.no_grad():
+            for rows in chunks(len(points)):
+                values[:, rows] = self.model(self.model.tensor(points[rows])).T.cpu().numpy()
+        return {field: row.reshape(shape) for field, row in zip(self.problem.fields, values, strict=True)}
+
+    def evaluate(self, function: Callable[..., Any] | str, /, **coordinates: Any) -> Any:
+        """Any expression, bound by parameter name as a residual is, or a name such as "u_x".
+
+        The result is an array in the coordinates' broadcast shape, or a tuple of them if the function gives one.
+        """
+        problem = self.problem
+        bound = bind(function, problem.names)
+        located, shape = problem.axes.join(coordinates)
+        quantities, points = list(bound.arguments.values()), Points.inside(located)
+        if any(quantity.kind in ("normal", "normal_derivative") for quantity in quantities):
+            on_boundary, normals = problem.domain.sides(problem.names.normal_columns).locate(located)
+            if not on_boundary.all():
+                raise ValueError("The expression uses the normal, so every point must lie on the boundary.")
+            points = Points(located, normals)
+        if bound.is_known or not len(points):
+            return (bound.at(problem.names, points) if len(points) else np.empty(0)).reshape(shape)
+        probe(bound, problem.names, points, is_residual=False)
+        with torch.no_grad():
+            parts = [
+                [r.cpu().numpy() for r in bound(Evaluation(self.model, problem.names, quantities, points[rows])())]
+                for rows in chunks(len(points))
+            ]
+        results = tuple(np.concatenate(part).reshape(shape + part[0].shape[1:]) for part in zip(*parts, strict=True))
+        return results if len(results) > 1 else results[0]

@@ -1,0 +1,105 @@
+"""Judging a model by its residuals at points that it was not trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.problem.constraints import Constraint
+from pinnkit.training.batch import Batch
+from pinnkit.training.collocation import default_count
+from pinnkit.training.objective import Objective
+from pinnkit.training.scaling import Size, measured_sizes, unit_size
+
+_MOST_FRESH_POINTS = 16_384
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One constraint's residuals at fresh points.
+
+    `relative` is their root mean square over the size of the parts that they balance, so it is free of units.
+    `trained` is the same at the training points.
+    """
+
+    relative: float
+    trained: float
+
+
+@dataclass(frozen=True)
+class Review:
+    findings: dict[Constraint, Finding]
+    sizes: dict[str, Size]
+
+    def _worst(self, of_readings: bool) -> float:
+        values = [f.relative for c, f in self.findings.items() if bool(c.readings) == of_readings and c.term.weight != 0]
+        return float(np.max(values, initial=0.0))
+
+    @property
+    def physics(self) -> float:
+        """The largest relative residual of the equations and conditions."""
+        return self._worst(of_readings=False)
+
+    @property
+    def misfit(self) -> float:
+        """The largest relative misfit of the readings."""
+        return self._worst(of_readings=True)
+
+    @property
+    def score(self) -> float:
+        return float(np.nan_to_num(np.hypot(self.physics, self.misfit), nan=np.inf, posinf=np.inf))
+
+    @property
+    def worst(self) -> Constraint:
+        return max(self.findings, key=lambda c: np.fmin(self.findings[c].relative, np.inf) if c.term.weight != 0 else 0)
+
+    @property
+    def lags(self) -> bool:
+        """Whether the worst term is much worse at fresh points than at its own, and could be given more."""
+        finding = self.findings[self.worst]
+        return finding.relative > 3 * finding.trained and not self.worst.fixed and not self.worst.count
+
+
+def field_sizes(objective: Objective) -> dict[str, Size]:
+    """The fields' present sizes. A constant field is given a spread far below its scale, in place of zero."""
+    model = objective.model
+    points = model.tensor(objective.problem.sample(1024, objective.rng).coordinates)
+    sizes = measured_sizes(model, points)
+    for field, size in sizes.items():
+        branch, column = model.locate(field)
+        floor = 1e-4 * float(branch.scale[column]) * (size.mean if branch.positive[column] else 1)
+        sizes[field] = Size(size.mean, max(size.spread, floor))
+    return sizes
+
+
+def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
+    """The review, and each constraint's fresh points with the residuals there."""
+    sizes, findings, pools = field_sizes(objective), {}, {}
+    for collocation in objective.collocations:
+        constraint, problem = collocation.constraint, objective.problem
+        if constraint.readings:
+            pool = Batch.of_readings(objective.model, constraint, collocation.held_out if len(collocation.held_out) else None)
+        else:
+            count = 4 * max(len(collocation.batch), default_count(problem, constraint, 256))
+            points = problem.sample(min(count, _MOST_FRESH_POINTS), objective.rng, constraint.place)
+            pool = Batch(objective.model, constraint, constraint.fixed if constraint.fixed and constraint.kind != "equation" else points)
+        residuals, sensitivities = pool.sensitivities()
+        parts = residuals.new_zeros(residuals.shape)
+        for quantity, (values, slopes) in sensitivities.items():
+            if quantity.of_field:
+                # The value counts by its spread, so that an offset such as 300 K does not hide a residual.
+                size = unit_size(problem, quantity, sizes) + (values.abs() if quantity.order() else 0)
+                parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
+        if not any(quantity.of_field for quantity in sensitivities):
+            parts = sum(((slopes * values).abs() for values, slopes in sensitivities.values()), parts)
+        scale = _rms(parts).clamp(min=1e-300)
+        with torch.no_grad():
+            trained = collocation.batch.thinned(_MOST_FRESH_POINTS).residuals()
+        findings[constraint] = Finding(*(float((_rms(r) / scale).max()) for r in (residuals, trained)))
+        pools[constraint] = pool, residuals
+    return Review(findings, sizes), pools
+
+
+def _rms(values: Tensor) -> Tensor:
+    return values.double().square().mean(dim=1).sqrt()

@@ -1,0 +1,101 @@
+"""Training from start to finish: checking the request, running it, and judging the outcome."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from pinnkit.problem.problem import Problem
+from pinnkit.training.assembly import assemble
+from pinnkit.training.automatic import designs
+from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.history import Status
+from pinnkit.training.loop import Run, Snapshot, Stop, run_stages
+from pinnkit.training.model import FieldModel
+from pinnkit.training.objective import Objective
+from pinnkit.training.optimisers.contract import Stage
+from pinnkit.training.optimisers.gauss_newton import GaussNewton
+from pinnkit.training.scaling import estimate_sizes
+from pinnkit.training.verdict import judge
+
+
+@dataclass(frozen=True)
+class Outcome:
+    snapshot: Snapshot
+    status: Status
+    converged: bool
+    seconds: float
+
+
+def train(
+    problem: Problem,
+    model: nn.Module | None,
+    stages: Sequence[Stage] | Stage | None,
+    *,
+    seconds: float | None,
+    tolerance: float | None,
+    seed: int,
+    device: torch.device | str | None,
+    dtype: torch.dtype,
+    scaling: bool,
+    progress: bool,
+) -> Outcome:
+    if not isinstance(problem, Problem):
+        raise TypeError(f"solve needs a pk.Problem; got {type(problem).__name__}.")
+    stages = _checked_stages(stages)
+    for name, value in (("seconds", seconds), ("tolerance", tolerance)):
+        if value is not None and not 0 < value <= math.inf:
+            raise ValueError(f"{name}= needs a positive number or None; got {value}.")
+    if model is None and not scaling:
+        raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
+    if device is None:
+        parameters = model.parameters() if isinstance(model, nn.Module) else ()
+        device = next((parameter.device for parameter in parameters), torch.get_default_device())
+
+    def place(network: nn.Module) -> FieldModel:
+        return assemble(problem, network, scaling=scaling, device=device, dtype=dtype)
+
+    run = Run(seconds, progress, stages and sum(stage.steps for stage in stages))
+    pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance)
+    try:
+        with torch.enable_grad():
+            stop = _drive(pilot, None if model is None else place(copy.deepcopy(model)), stages)
+    except Stop as early:
+        stop = early
+    except KeyboardInterrupt:
+        stop = Stop("interrupted", "Training was interrupted")
+        if run.outcome() is None:
+            raise
+    finally:
+        run.bar.close()
+    snapshot = run.outcome()
+    assert snapshot is not None
+    snapshot.model.zero_grad()
+    return Outcome(snapshot, *judge(stop, snapshot, tolerance), run.elapsed)
+
+
+def _checked_stages(stages: Sequence[Stage] | Stage | None) -> list[Stage] | None:
+    if stages is None:
+        return None
+    listed = list(stages) if isinstance(stages, list | tuple) else [stages]
+    if not listed or not all(isinstance(stage, Stage) for stage in listed):
+        raise TypeError(f"stages= needs a list such as [pk.Adam(steps=2000), pk.LBFGS(steps=2000)]; got {stages!r}.")
+    return listed  # type: ignore[return-value]
+
+
+def _drive(pilot: Pilot, model: FieldModel | None, stages: list[Stage] | None) -> Stop:
+    problem = pilot.problem
+    if stages is None and model is None:
+        return pilot.climb(*pilot.race(estimate_sizes(problem)))
+    if model is None:
+        model = pilot.place(designs.build(problem, designs.GENERAL, estimate_sizes(problem), pilot.rng))
+    if stages is None:
+        return pilot.climb(pilot.enter(model), None)
+    objective = Objective(problem, model, seed=pilot.rng)
+    if any(isinstance(stage, GaussNewton) for stage in stages):
+        objective.require_jacobian_fits()
+    return run_stages(pilot.run, objective, stages)

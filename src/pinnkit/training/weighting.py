@@ -1,0 +1,61 @@
+"""The weight of each term and each reading."""
+
+import copy
+from collections.abc import Mapping
+
+import numpy as np
+
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
+from pinnkit.training.batch import Batch
+
+
+class Weighting:
+    """Weights by constraint. Those that the user set are kept, and the others are balanced.
+
+    Readings with a noise level, stated or estimated, enter as `chi_square_weight` × Σ (misfit / σ)².
+    `strictness` multiplies the weight of the physics against all readings.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.weights = {c: np.full(c.size, 1.0 if c.term.weight is None else c.term.weight) for c in problem.constraints}
+        self.automatic = [c for c in problem.constraints if c.term.weight is None]
+        self.sigma = {c: c.readings.sigma for c in problem.observations if c.readings and c.readings.sigma is not None}
+        self.strictness = 1.0
+        self.chi_square_weight = 1.0
+
+    def copy(self) -> "Weighting":
+        other = copy.copy(self)
+        other.weights, other.sigma = dict(self.weights), dict(self.sigma)
+        return other
+
+    def precision(self, batch: Batch) -> np.ndarray:
+        """1/σ for each point, or one."""
+        sigma = self.sigma.get(batch.constraint)
+        return np.ones(1) if sigma is None else 1 / sigma[batch.rows]
+
+    def factors(self, batch: Batch) -> np.ndarray:
+        """What multiplies the `(size, N)` residuals in the residual vector."""
+        return np.sqrt(self.weights[batch.constraint] / len(batch))[:, None] * self.precision(batch)
+
+    def balance(self, norms: Mapping[Constraint, np.ndarray]) -> None:
+        """Weigh each residual by the inverse of `norms`, the mean squared norm of its Jacobian's rows.
+
+        The loss then does not depend on how an equation was scaled, and no term dominates a step.
+        """
+        counts = {c: len(sigma) for c, sigma in self.sigma.items() if c in self.automatic}
+        if total := sum(count * float(norms[c][0]) for c, count in counts.items()):
+            self.chi_square_weight = len(counts) / total / self.strictness
+        for constraint in self.automatic:
+            if constraint in counts:
+                self.weights[constraint] = np.array([self.chi_square_weight * counts[constraint]])
+                continue
+            norm = norms[constraint] * (self.strictness if constraint.readings else 1)
+            usable = np.isfinite(norm) & (norm > 1e-300)
+            self.weights[constraint] = np.divide(1, norm, out=self.weights[constraint].copy(), where=usable)
+        if self.automatic and len(self.automatic) < len(self.weights):
+            # A stated weight is read against the first term that has none, as if that had weight one.
+            unit = self.weights[self.automatic[0]][0]
+            self.chi_square_weight /= unit
+            for constraint in self.automatic:
+                self.weights[constraint] = self.weights[constraint] / unit

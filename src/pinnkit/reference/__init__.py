@@ -1,0 +1,19 @@
+"""Classical solvers for the same Problem that a network is trained on."""
+
+from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
+from pinnkit.reference.refinement import Study, converged, convergence
+from pinnkit.reference.result import Result
+from pinnkit.reference.solvers import chebyshev, crank_nicolson, finite_differences
+
+__all__ = [
+    "NotConverged",
+    "NotUnique",
+    "OutOfReach",
+    "Result",
+    "Study",
+    "chebyshev",
+    "converged",
+    "convergence",
+    "crank_nicolson",
+    "finite_differences",
+]

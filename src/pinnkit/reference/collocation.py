@@ -1,0 +1,91 @@
+"""Solving on all nodes at once, with any time as one more axis."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.grid import Grid
+from pinnkit.reference.marching import March
+from pinnkit.reference.newton import newton
+from pinnkit.reference.pointwise import Given
+from pinnkit.reference.result import Result
+from pinnkit.reference.statement import Statement
+from pinnkit.reference.system import System
+
+_STEPS_PER_NODE = 3
+
+
+class Collocation:
+    """The equations at the nodes of a grid over all axes."""
+
+    def __init__(self, statement: Statement, grid: Grid) -> None:
+        self.statement, self.grid = statement, grid
+        self.method = "chebyshev" if grid.is_dense else "finite_differences"
+        self.system = System(statement, grid, statement.conditions)
+
+    @np.errstate(all="ignore")
+    def solve(self, given: Given, start: Result | None = None) -> Result:
+        """`start` is a nearby solution, on any grid, for Newton's method to begin from."""
+        system = self.system
+        system.prepare(given)
+        if system.is_linear:
+            state = (system.factors or system.factorise(None, check=True)).solve(system.residuals(None))
+            state *= -1
+        else:
+            state = self._iterate(given, start)
+        system.require_consistent(state)
+        values = dict(zip(self.statement.fields, system.fields(state), strict=True))
+        return Result(self.statement.problem, self.grid, values, self.method)
+
+    def _iterate(self, given: Given, start: Result | None) -> np.ndarray:
+        failures: list[OutOfReach] = []
+        for values in self._starts(given, start):
+            state = np.zeros(self.system.size)
+            self.system.fields(state)[:] = values
+            try:
+                return newton(self.system, state)
+            except OutOfReach as error:
+                failures.append(error)
+                self.system.factors = None
+        # A singular Jacobian at one start says little; at every start, it is the problem's own.
+        stalls = [failure for failure in failures if isinstance(failure, NotConverged)]
+        if not stalls:
+            raise failures[-1]
+        raise NotConverged(
+            f"{stalls[0]} The problem may have no solution, or the grid may be too coarse for it. Raise n, "
+            "give a typical value with pk.Field(name, guess=...), or pass a nearby solution as start=."
+        )
+
+    def _starts(self, given: Given, start: Result | None) -> Iterator[np.ndarray]:
+        """Starting values, the most promising first."""
+        if start is not None:
+            yield self._values_of(start)
+        if (marched := self._marched(given)) is not None:
+            yield self._values_of(marched)
+        typical = self.statement.typical.reshape(-1, *[1] * len(self.grid.lines))
+        yield typical
+        # Terms such as u·u_x or u_x² have no slope at a constant, so tilt and bend it.
+        units = np.meshgrid(
+            *((line.nodes - line.low) / line.length for line in self.grid.lines), indexing="ij"
+        )
+        position = np.mean(units, axis=0)
+        size = np.where(typical == 0, 1, np.abs(typical))
+        yield typical + 0.1 * size * (1 + position + position**2)
+        yield typical + size * (1 + position)
+
+    def _values_of(self, result: Result) -> np.ndarray:
+        values = result.values if result.grid is self.grid else result.on(self.grid)
+        return np.stack([values[field] for field in self.statement.fields])
+
+    def _marched(self, given: Given) -> Result | None:
+        """A rough march, since Newton's method over a long time converges only from nearby."""
+        if (time := self.statement.time) is not None:
+            columns = [column for column in self.grid.columns if column != time]
+            space = Grid([self.grid.lines[column] for column in columns], columns)
+            with suppress(OutOfReach):
+                return March(self.statement, space, min(_STEPS_PER_NODE * self.grid.shape[time], 2000)).solve(
+                    given
+                )
+        return None

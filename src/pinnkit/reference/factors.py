@@ -1,0 +1,122 @@
+"""LU factors of a Jacobian, in three storage forms, and the test for a singular one."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+# A solve that magnifies rounding errors this much has two correct digits at best.
+_SINGULAR_GROWTH = 1e14
+# Stands in for a pivot of zero, so that a solve shows the null vector.
+_TINY_PIVOT = 1e-30
+
+
+class Factors(ABC):
+    size: int
+
+    @abstractmethod
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """J⁻¹ right."""
+
+    @abstractmethod
+    def magnitude(self, state: np.ndarray) -> np.ndarray:
+        """|J| state, which sets the size of each row's rounding error."""
+
+    def null_vector(self) -> np.ndarray | None:
+        """A vector that the matrix sends to zero within rounding, if there is one.
+
+        Repeating z ← J⁻¹|J||z| measures a condition number that no choice of units can change.
+        """
+        vector, jitter = np.ones(self.size), np.random.default_rng(0).uniform(0.5, 1.5, self.size)
+        for _ in range(2):
+            vector = self.solve(jitter * self.magnitude(np.abs(vector)))
+            if (growth := np.abs(vector).max()) < _SINGULAR_GROWTH:
+                return None
+            vector = np.nan_to_num(vector / growth)
+        return vector
+
+
+class DenseFactors(Factors):
+    def __init__(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> None:
+        matrix = np.bincount(columns * size + rows, values, size * size).reshape(size, size).T
+        self.size, self._absolute = size, np.abs(matrix)
+        self._scales = _row_scales(self._absolute.sum(axis=1))
+        matrix *= self._scales[:, None]
+        self._lu, self._pivots, _ = lapack.dgetrf(matrix, overwrite_a=True)
+        zeros = np.flatnonzero(self._lu.diagonal() == 0)
+        self._lu[zeros, zeros] = _TINY_PIVOT
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        return lapack.dgetrs(self._lu, self._pivots, self._scales * right)[0]
+
+    def magnitude(self, state: np.ndarray) -> np.ndarray:
+        return self._absolute @ state
+
+
+class SparseFactors(Factors):
+    def __init__(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> None:
+        from scipy.sparse.linalg import splu  # a slow import
+
+        matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
+        matrix.eliminate_zeros()
+        self.size, self._absolute = size, abs(matrix)
+        self._scales = _row_scales(self._absolute @ np.ones(size))
+        matrix.data *= self._scales[matrix.indices]
+        # A strong diagonal needs no row swaps, and then a symmetric ordering halves the fill.
+        is_strong = (np.abs(matrix.diagonal()) < 0.3).sum() <= 4
+        options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0.01} if is_strong else {}
+        try:
+            self._lu = splu(matrix, **options)
+        except (
+            RuntimeError
+        ):  # exactly singular: move it by a rounding error, so that it shows its null vector
+            noise = np.random.default_rng(0).uniform(2e-16, 5e-16, size)
+            self._lu = splu((matrix + sparse.diags_array(noise)).tocsc())
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        return self._lu.solve(self._scales * right)
+
+    def magnitude(self, state: np.ndarray) -> np.ndarray:
+        return self._absolute @ state
+
+
+class TridiagonalFactors(Factors):
+    """Row i of the matrix is bands[:, i], on the nodes i − 1, i, i + 1. `ends` holds the first and last rows
+    instead, each on the three nodes from its end inwards.
+    """
+
+    def __init__(self, bands: np.ndarray, ends: np.ndarray) -> None:
+        self.size, self._bands = bands.shape[1], bands
+        self._mixes = []
+        for end, row, neighbour, view in zip(ends, (0, -1), (1, -2), (bands, bands[::-1]), strict=True):
+            # Give the end row its neighbour's size, and clear its third entry with that neighbour.
+            scale = 2 * np.abs(view[:, neighbour]).sum() / (np.abs(end).sum() or 1)
+            share = scale * end[2] / view[2, neighbour] if end[2] else 0.0
+            view[:, row] = 0, *(scale * end - share * view[:, neighbour])[:2]
+            self._mixes.append((row, neighbour, scale, share))
+        *self._lu, _ = lapack.dgttrf(bands[0, 1:], bands[1], bands[2, :-1])
+        self._lu[1][-1] = self._lu[1][-1] or _TINY_PIVOT
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        right = right.copy()
+        for row, neighbour, scale, share in self._mixes:
+            right[row] = scale * right[row] - share * right[neighbour]
+        return lapack.dgttrs(*self._lu, right, overwrite_b=True)[0]
+
+    def magnitude(self, state: np.ndarray) -> np.ndarray:
+        sizes = (np.abs(self._bands) * [np.roll(state, 1), state, np.roll(state, -1)]).sum(axis=0)
+        for row, _, scale, _ in self._mixes:
+            sizes[row] /= scale or 1
+        return sizes
+
+    def null_vector(self) -> np.ndarray | None:
+        # Elimination leaves a singular chain with a last pivot near zero, which is far cheaper to see.
+        pivots = self._lu[1]
+        is_sound = abs(pivots[-1]) > 1e-7 * np.abs(self._bands[:, -2]).sum() and pivots.all()
+        return None if is_sound else super().null_vector()
+
+
+def _row_scales(sums: np.ndarray) -> np.ndarray:
+    """Rows of equal size, so that pivoting does not depend on the units of an equation."""
+    return 1 / np.where(sums > 0, sums, 1)

@@ -1,0 +1,142 @@
+"""The nodes along one axis, with their rules for derivatives, interpolation and integration."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cache, cached_property
+
+import numpy as np
+
+# Row i of a rule is Σ_j weights[i, j] × value[columns[i, j]]. Both arrays are (rows, width).
+Rule = tuple[np.ndarray, np.ndarray]
+
+_CUBIC = 4  # nodes per local interpolant: its h⁴ error also suits extrapolated results
+
+
+class Line(ABC):
+    """`n` interior nodes and both ends or, on an axis that `wraps` round, `n` cell centres.
+
+    Cell centres keep second order where a coefficient or a source jumps at the seam.
+    """
+
+    is_dense = False
+
+    def __init__(self, low: float, high: float, n: int, wraps: bool = False) -> None:
+        self.low, self.high, self.length, self.n, self.wraps = low, high, high - low, n, wraps
+        self.size = n if wraps else n + 2
+        self.spacing = self.length / (n if wraps else n + 1)
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        inset = self.spacing / 2 * self.wraps
+        return np.linspace(self.low + inset, self.high - inset, self.size)
+
+    @property
+    def quadrature(self) -> np.ndarray:
+        """Trapezoidal weights that sum to 1."""
+        edges = np.concatenate([[self.low], (self.nodes[1:] + self.nodes[:-1]) / 2, [self.high]])
+        return np.diff(edges) / self.length
+
+    @abstractmethod
+    def derivative(self, order: int, index: np.ndarray) -> Rule:
+        """The derivative of order 1 or more at the listed nodes."""
+
+    @abstractmethod
+    def interpolant(self, x: np.ndarray) -> Rule:
+        """The value at any points."""
+
+
+@cache
+def difference_weights(order: int, width: int) -> np.ndarray:
+    """Second-order weights at unit spacing for each position in a window: central wherever that fits."""
+    reach, table = (order + 1) // 2, np.zeros((width, width))
+    for position in range(width):
+        is_central = reach <= position < width - reach
+        used = np.arange(position - reach, position + reach + 1) if is_central else np.arange(width)
+        # Exact on 1, x, x², ...: Σ w_j (j − position)^p = order! for p = order, and 0 otherwise.
+        powers = np.vander(used - position, increasing=True).T
+        table[position, used] = np.linalg.solve(powers, math.factorial(order) * np.eye(len(used))[order])
+    return np.round(2 * table) / 2  # all are whole halves, and exact weights keep constants in the null space
+
+
+class UniformLine(Line):
+    """Equal spacing and second-order differences."""
+
+    def derivative(self, order: int, index: np.ndarray) -> Rule:
+        reach = (order + 1) // 2
+        is_central = self.wraps or (index.min() >= reach and index.max() < self.size - reach)
+        width = 2 * reach + 1 if is_central else order + 2
+        start, columns = self._window(index - reach, width)
+        return columns, (difference_weights(order, width) / self.spacing**order)[index - start]
+
+    def interpolant(self, x: np.ndarray) -> Rule:
+        width = min(_CUBIC, self.size)
+        position = (x - self.nodes[0]) / self.spacing
+        start, columns = self._window(np.floor(position).astype(np.intp) - (width - 1) // 2, width)
+        gaps = [position - start - j for j in range(width)]
+        lagrange = [math.prod(gaps[j] / (i - j) for j in range(width) if j != i) for i in range(width)]
+        return columns, np.stack(lagrange, axis=1)
+
+    def _window(self, start: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.wraps:
+            return start, (start[:, None] + np.arange(width)) % self.size
+        start = start.clip(0, self.size - width)
+        return start, start[:, None] + np.arange(width)
+
+
+class SpectralLine(Line):
+    """One polynomial through Chebyshev points or, on an axis that wraps round, one Fourier series."""
+
+    is_dense = True
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        if self.wraps:
+            return super().nodes
+        # −cos(πj/m) written as a sine is symmetric to the last bit.
+        unit = np.sin(np.pi * np.arange(-self.n - 1, self.n + 2, 2) / (2 * self.n + 2))
+        nodes = self.low + self.length * (unit + 1) / 2
+        nodes[-1] = self.high
+        return nodes
+
+    @cached_property
+    def _barycentric(self) -> np.ndarray:
+        weights = (-1.0) ** np.arange(self.size)
+        if not self.wraps:
+            weights[[0, -1]] /= 2
+        return weights
+
+    @cached_property
+    def _matrices(self) -> list[np.ndarray]:
+        return [np.eye(self.size)]
+
+    def derivative(self, order: int, index: np.ndarray) -> Rule:
+        while len(self._matrices) <= order:
+            self._matrices.append(self._next_matrix())
+        return self._full(self._matrices[order][index])
+
+    def _next_matrix(self) -> np.ndarray:
+        order, lower, index = len(self._matrices), self._matrices[-1], np.arange(self.size)
+        if self.wraps:
+            symbol = (2j * np.pi * np.fft.rfftfreq(self.size, self.spacing)) ** order
+            matrix = np.fft.irfft(symbol, self.size)[index[:, None] - index]
+        else:
+            # Differentiating the barycentric formula gives each order from the one below.
+            angles = np.pi * index / (2 * self.n + 2)
+            gaps = self.length * np.sin(angles[:, None] + angles) * np.sin(angles[:, None] - angles)
+            gaps[index, index] = 1
+            ratios = self._barycentric / self._barycentric[:, None]
+            matrix = order * (ratios * lower.diagonal()[:, None] - lower) / gaps
+        matrix[index, index] = 0
+        matrix[index, index] = -matrix.sum(axis=1)  # a constant then has no derivative, to rounding
+        return matrix
+
+    def interpolant(self, x: np.ndarray) -> Rule:
+        gaps = (x[:, None] - self.nodes) / self.length
+        if self.wraps:
+            gaps = (np.sin if self.size % 2 else np.tan)(np.pi * gaps)
+        gaps[gaps == 0] = 1e-200  # on a node, that node takes all the weight
+        weights = self._barycentric / gaps
+        return self._full(weights / weights.sum(axis=1, keepdims=True))
+
+    def _full(self, weights: np.ndarray) -> Rule:
+        return np.broadcast_to(np.arange(self.size), weights.shape), weights

@@ -1,0 +1,217 @@
+"""The discrete system: its residual vector and the factors of its Jacobian.
+
+The state lists each field's values at all nodes in turn, then one multiplier per pin.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from pinnkit.geometry.places import Points
+from pinnkit.reference.blocks import Block, Frame, Index, Output
+from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.factors import DenseFactors, Factors, SparseFactors, TridiagonalFactors
+from pinnkit.reference.grid import Grid, roughness
+from pinnkit.reference.layout import Layout
+from pinnkit.reference.lines import difference_weights
+from pinnkit.reference.pointwise import Given
+from pinnkit.reference.statement import Residual, Statement
+
+_SMALL_SYSTEM = 150  # below this size a dense LU beats the set-up of a sparse one
+_LARGEST_PIN_SOURCE = 0.05  # relative to the equation's terms; more is no discretisation error
+_STEADY = Frame()
+
+
+def _compact(indices: np.ndarray, shift: int = 0) -> Index:
+    """Ascending indices, as a slice where they have no gap."""
+    if indices[-1] - indices[0] + 1 == len(indices):
+        return slice(int(indices[0]) + shift, int(indices[-1]) + 1 + shift)
+    return indices + shift
+
+
+class System:
+    """The equations and some conditions of a statement on a grid. Call `prepare` before any other method."""
+
+    def __init__(self, statement: Statement, grid: Grid, conditions: list[Residual]) -> None:
+        self.statement, self.grid = statement, grid
+        self.layout = Layout(statement, grid, conditions)
+        self.size = self.layout.free.size + len(self.layout.pinned)
+        self.blocks = [*self._equation_blocks(), *self._condition_blocks()]
+        self.is_linear = all(block.is_linear for block in self.blocks)
+        self.factors: Factors | None = None
+        self._frames = (_STEADY, _STEADY)
+
+    def _evolves(self, residual: Residual) -> bool:
+        time = self.statement.time
+        return time is not None and time not in self.grid.columns and residual.order(None, time) > 0
+
+    def _equation_blocks(self) -> Iterator[Block]:
+        equations, free = self.statement.equations, self.layout.free
+        for constraint, evolves in dict.fromkeys((e.constraint, self._evolves(e)) for e in equations):
+            members = [
+                i
+                for i, e in enumerate(equations)
+                if (e.constraint, self._evolves(e)) == (constraint, evolves)
+            ]
+            nodes, outputs = np.flatnonzero(free[members].any(axis=0)), []
+            for i in members:
+                is_kept = free[i, _compact(nodes)]
+                kept: Index = slice(None) if is_kept.all() else np.flatnonzero(is_kept)
+                outputs.append(
+                    Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size))
+                )
+            coordinates = self.grid.coordinates(nodes, self.statement.problem.domain.low)
+            points = Points(coordinates, np.zeros(coordinates.shape))
+            yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
+
+    def _condition_blocks(self) -> Iterator[Block]:
+        claims = self.layout.claims
+        for condition, is_between in dict.fromkeys((c.condition, c.nodes is None) for c in claims):
+            group = [c for c in claims if (c.condition, c.nodes is None) == (condition, is_between)]
+            nodes = None if is_between else np.concatenate([c.nodes for c in group if c.nodes is not None])
+            points = Points.concatenate([claim.points for claim in group])
+            outputs = [Output(condition.component, slice(None), np.concatenate([c.rows for c in group]))]
+            evolves = self._evolves(condition)
+            yield Block(self.statement, self.grid, condition.constraint, points, nodes, outputs, evolves)
+
+    @cached_property
+    def _pin_sources(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each multiplier's rows and its shape there. The shapes are smooth and independent."""
+        sources = []
+        for number, equation in enumerate(self.layout.pinned):
+            nodes = np.flatnonzero(self.layout.free[equation])
+            position = np.mean(np.array(self.grid.indices(nodes)).T / self.grid.shape, axis=1)
+            sources.append((equation * self.grid.size + nodes, np.exp(-number * position)))
+        return sources
+
+    def fields(self, state: np.ndarray) -> np.ndarray:
+        """A view of the state as `(fields, *grid.shape)`."""
+        return state[: self.layout.free.size].reshape(-1, *self.grid.shape)
+
+    def prepare(self, given: Given, still: Frame = _STEADY, evolving: Frame = _STEADY) -> None:
+        """Set the frames of the rows without and with a time derivative. Factors are kept while they fit."""
+        changes = [block.prepare(evolving if block.evolves else still, given) for block in self.blocks]
+        if evolving.gains != self._frames[1].gains or (self.is_linear and any(changes)):
+            self.factors = None
+        self._frames = (still, evolving)
+
+    def _levels(self, state: np.ndarray) -> list[list[np.ndarray]]:
+        return [
+            [
+                state if offset is None else gain * state + offset
+                for gain, offset in zip(f.gains, f.offsets, strict=True)
+            ]
+            for f in self._frames
+        ]
+
+    def residuals(self, state: np.ndarray | None) -> np.ndarray:
+        """None stands for the zero state of a steady linear system, which takes no derivatives to evaluate."""
+        result, levels = np.empty(self.size), None if state is None else self._levels(state)
+        for block in self.blocks:
+            values = block.residuals(levels and levels[block.evolves])
+            for output in block.outputs:
+                result[output.rows] = values[output.component, output.kept]
+        if state is not None:
+            for (rows, shape), multiplier in zip(
+                self._pin_sources, state[self.layout.free.size :], strict=True
+            ):
+                result[rows] += multiplier * shape
+        return result
+
+    def factorise(self, state: np.ndarray | None, *, check: bool) -> Factors:
+        """Factor the Jacobian at a state, and on request make sure that it is regular."""
+        self.factors = None
+        if state is not None and not self.is_linear:
+            levels = self._levels(state)
+            for block in self.blocks:
+                block.linearise(levels[block.evolves])
+                if not all(np.isfinite(block.slopes[o.component][:, o.kept]).all() for o in block.outputs):
+                    raise NotConverged(f"The slope of term {block.constraint.name!r} is NaN or infinite.")
+        factors = self._tridiagonal() or self._general()
+        if check and (null := factors.null_vector()) is not None:
+            raise self._singular(self.fields(null))
+        self.factors = factors
+        return factors
+
+    def _general(self) -> Factors:
+        entries = [entry for block in self.blocks for entry in block.entries()]
+        for column, (rows, shape) in enumerate(self._pin_sources, start=self.layout.free.size):
+            entries.append((rows, np.full(len(rows), column), shape))
+        entries.append((np.zeros(1, np.intp), np.zeros(1, np.intp), np.zeros(1)))  # all slopes may vanish
+        rows, columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
+        kind = DenseFactors if self.grid.is_dense or self.size < _SMALL_SYSTEM else SparseFactors
+        return kind(rows, columns, values, self.size)
+
+    @cached_property
+    def _is_chain(self) -> bool:
+        """Whether it is one field on a line, with three-point rows inside and a condition at each end."""
+        if self.grid.is_dense or len(self.grid.lines) > 1 or self.size != self.grid.size:
+            return False
+        column, claims = self.grid.columns[0], self.layout.claims
+        at_own_end = [c.nodes is not None and c.nodes[0] == c.rows[0] for c in claims]
+        is_local = all(c.condition.constraint.shift is None for c in claims)
+        reach = max(
+            d.orders[column] + (b is not self.blocks[0]) for b in self.blocks for d in b.function.derivatives
+        )
+        return at_own_end == [True, True] and is_local and reach <= 2
+
+    def _tridiagonal(self) -> Factors | None:
+        """Fill the three diagonals straight from the slopes, which is several times faster than assembly."""
+        if not self._is_chain:
+            return None
+        (equation, *conditions), column = self.blocks, self.grid.columns[0]
+        weights = np.empty((3, len(equation.gains)))
+        for i, derivative in enumerate(equation.function.derivatives):
+            order = derivative.orders[column]
+            weights[:, i] = (
+                difference_weights(order, 3)[1] * equation.gains[i] / self.grid.lines[0].spacing ** order
+            )
+        bands, ends = np.empty((3, self.size)), np.zeros((2, 3))
+        np.einsum("bd,dn->bn", weights, equation.slopes[equation.outputs[0].component], out=bands[:, 1:-1])
+        for rows, columns, values in (entry for block in conditions for entry in block.entries()):
+            np.add.at(ends, ((rows > 0).astype(np.intp), np.abs(columns - rows)), values)
+        # A one-sided row is folded in with its neighbour's inner entry, which must not be small.
+        inner, sizes = np.abs(bands[[2, 0], [1, -2]]), np.abs(bands[:, [1, -2]]).sum(axis=0)
+        return None if (inner <= 1e-3 * sizes * (ends[:, 2] != 0)).any() else TridiagonalFactors(bands, ends)
+
+    def _singular(self, null: np.ndarray) -> OutOfReach:
+        """A smooth null vector belongs to the problem; one that zigzags belongs to the grid."""
+        if roughness(null) < 0.9 * np.abs(null).max():
+            field = self.statement.fields[np.abs(null).reshape(len(null), -1).max(axis=1).argmax()]
+            return self.statement.not_unique(
+                f"The system is singular: {field} can change without changing any residual. Fix its level "
+                "with a Dirichlet condition, if only at one point, and check that it is not at resonance."
+            )
+        return OutOfReach(
+            "The discrete system is singular: the grid cannot see a pattern that alternates from node to node, "
+            "as with the pressure in incompressible flow. Try another n, or use pk.solve."
+        )
+
+    def require_consistent(self, state: np.ndarray) -> None:
+        """Refuse a state that meets its pins only through a sizeable source in an equation."""
+        lengths = self.statement.problem.domain.high - self.statement.problem.domain.low
+        for equation, multiplier in zip(self.layout.pinned, state[self.layout.free.size :], strict=True):
+            residual = self.statement.equations[equation]
+            block = next(block for block in self.blocks if block.constraint is residual.constraint)
+            sizes = dict(
+                zip(
+                    self.statement.fields,
+                    (np.ptp(f) + 1e-6 * np.abs(f).max() for f in self.fields(state)),
+                    strict=True,
+                )
+            )
+            terms = sum(
+                np.abs(slope) * (np.abs(value) + sizes[d.owner] / np.prod(lengths**d.orders))
+                for d, slope, value in zip(
+                    block.function.derivatives,
+                    block.slopes[residual.component],
+                    block.values([state]),
+                    strict=True,
+                )
+            )
+            if abs(multiplier) > _LARGEST_PIN_SOURCE * np.mean(terms):
+                raise OutOfReach(
+                    f"The conditions contradict equation {residual.constraint.name!r}: it must be changed by "
+                    f"{multiplier:.3g} to meet them all. Check their values, or raise n if the grid is coarse."
+                )

@@ -1,11 +1,14 @@
 """Classical solvers for the same Problem that a network is trained on."""
 
 from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
+from pinnkit.reference.inversion import Estimate, Fit, invert
 from pinnkit.reference.refinement import Study, converged, convergence
 from pinnkit.reference.result import Result
 from pinnkit.reference.solvers import chebyshev, crank_nicolson, finite_differences
 
 __all__ = [
+    "Estimate",
+    "Fit",
     "NotConverged",
     "NotUnique",
     "OutOfReach",
@@ -16,4 +19,5 @@ __all__ = [
     "convergence",
     "crank_nicolson",
     "finite_differences",
+    "invert",
 ]

@@ -19,7 +19,7 @@ Index = np.ndarray | slice
 
 @dataclass(frozen=True)
 class Frame:
-    """How a march sees the unknown state U: at `time`, its k-th time derivative is gains[k] U + offsets[k]."""
+    """How a march sees the unknown state U: at `time`, time derivative k is gains[k] U + offsets[k]."""
 
     time: float | None = None
     gains: tuple[float, ...] = (1.0,)
@@ -59,7 +59,8 @@ class Block:
         self._levels = [0 if self._time is None else d.orders[self._time] for d in derivatives]
         bounds = [b for p in constraint.parts for b in (*p.expressions, *p.coefficients, p.target) if b]
         asked = {c for b in bounds for q in b.arguments.values() if q.kind == "coordinate" for c in q.columns}
-        self._is_timed = self._time is not None and (self._time in asked or bool(self.function.others))
+        has_given_field = any(other.owner not in statement.problem.unknowns for other in self.function.others)
+        self._is_timed = self._time is not None and (self._time in asked or has_given_field)
         self._setting: tuple | None = None
         self.slopes = np.empty(0)
 

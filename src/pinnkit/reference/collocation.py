@@ -64,6 +64,7 @@ class Collocation:
             yield self._values_of(start)
         if (marched := self._marched(given)) is not None:
             yield self._values_of(marched)
+            return  # no constant is a better start than a march
         typical = self.statement.typical.reshape(-1, *[1] * len(self.grid.lines))
         yield typical
         # Terms such as u·u_x or u_x² have no slope at a constant, so tilt and bend it.
@@ -84,8 +85,7 @@ class Collocation:
         if (time := self.statement.time) is not None:
             columns = [column for column in self.grid.columns if column != time]
             space = Grid([self.grid.lines[column] for column in columns], columns)
+            steps = min(_STEPS_PER_NODE * self.grid.shape[time], 2000)
             with suppress(OutOfReach):
-                return March(self.statement, space, min(_STEPS_PER_NODE * self.grid.shape[time], 2000)).solve(
-                    given
-                )
+                return March(self.statement, space, steps, tolerance=1e-5).solve(given)
         return None

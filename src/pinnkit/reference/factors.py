@@ -17,7 +17,7 @@ class Factors(ABC):
 
     @abstractmethod
     def solve(self, right: np.ndarray) -> np.ndarray:
-        """J⁻¹ right."""
+        """J⁻¹ right. It may overwrite `right`."""
 
     @abstractmethod
     def magnitude(self, state: np.ndarray) -> np.ndarray:
@@ -83,11 +83,11 @@ class SparseFactors(Factors):
 
 class TridiagonalFactors(Factors):
     """Row i of the matrix is bands[:, i], on the nodes i − 1, i, i + 1. `ends` holds the first and last rows
-    instead, each on the three nodes from its end inwards.
+    instead, each on the three nodes from its end inwards. The factors overwrite `bands`.
     """
 
     def __init__(self, bands: np.ndarray, ends: np.ndarray) -> None:
-        self.size, self._bands = bands.shape[1], bands
+        self.size, self._last_size = bands.shape[1], np.abs(bands[:, -2]).sum()
         self._mixes = []
         for end, row, neighbour, view in zip(ends, (0, -1), (1, -2), (bands, bands[::-1]), strict=True):
             # Give the end row its neighbour's size, and clear its third entry with that neighbour.
@@ -95,25 +95,24 @@ class TridiagonalFactors(Factors):
             share = scale * end[2] / view[2, neighbour] if end[2] else 0.0
             view[:, row] = 0, *(scale * end - share * view[:, neighbour])[:2]
             self._mixes.append((row, neighbour, scale, share))
-        *self._lu, _ = lapack.dgttrf(bands[0, 1:], bands[1], bands[2, :-1])
-        self._lu[1][-1] = self._lu[1][-1] or _TINY_PIVOT
+        *self._lu, self._zero_pivot = lapack.dgttrf(bands[0, 1:], bands[1], bands[2, :-1], True, True, True)
+        if self._zero_pivot:
+            self._lu[1][self._lu[1] == 0] = _TINY_PIVOT * (self._last_size or 1)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        right = right.copy()
         for row, neighbour, scale, share in self._mixes:
             right[row] = scale * right[row] - share * right[neighbour]
         return lapack.dgttrs(*self._lu, right, overwrite_b=True)[0]
 
     def magnitude(self, state: np.ndarray) -> np.ndarray:
-        sizes = (np.abs(self._bands) * [np.roll(state, 1), state, np.roll(state, -1)]).sum(axis=0)
+        sizes = 2 * (np.abs(self._lu[1]) + np.abs(np.append(self._lu[2], self._last_size))) * state
         for row, _, scale, _ in self._mixes:
             sizes[row] /= scale or 1
         return sizes
 
     def null_vector(self) -> np.ndarray | None:
         # Elimination leaves a singular chain with a last pivot near zero, which is far cheaper to see.
-        pivots = self._lu[1]
-        is_sound = abs(pivots[-1]) > 1e-7 * np.abs(self._bands[:, -2]).sum() and pivots.all()
+        is_sound = abs(self._lu[1][-1]) > 1e-7 * self._last_size and not self._zero_pivot
         return None if is_sound else super().null_vector()
 
 

@@ -42,7 +42,7 @@ class Layout:
     """`claims` place the conditions; `free[equation, node]` marks the rows that the equations keep.
 
     A condition at a single point that finds no row, such as the pin of a Neumann problem, adds a row of its
-    own. It also adds an unknown: the size of a source in the equation `pinned[i]`, which is zero in the limit.
+    own. It also adds an unknown: the size of a source in equation `pinned[i]`, which tends to zero.
     """
 
     def __init__(self, statement: Statement, grid: Grid, conditions: list[Residual]) -> None:

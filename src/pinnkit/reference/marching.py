@@ -32,7 +32,8 @@ class March:
 
     method = "crank_nicolson"
 
-    def __init__(self, statement: Statement, space: Grid, steps: int) -> None:
+    def __init__(self, statement: Statement, space: Grid, steps: int, tolerance: float = 1e-10) -> None:
+        self.tolerance = tolerance  # of Newton's method in each step
         self.statement, self.time = statement, marching_column(statement)
         domain = statement.problem.domain
         self.clock = UniformLine(domain.low[self.time], domain.high[self.time], steps - 1)
@@ -74,7 +75,7 @@ class March:
         is_rough = False
         for i, time in enumerate(times[:-1]):
             if not (is_rough and i < _DAMPED_STEPS):
-                guess = 2 * states[i] - states[i - 1] if i > _DAMPED_STEPS else None
+                guess = 3 * (states[i] - states[i - 1]) + states[i - 2] if i > _DAMPED_STEPS else None
                 states[i + 1] = self._step(given, states[i], rate, time, dt, 0.5, guess, check=i == 0)
                 is_rough = i == 0 and self._diffuses and self._has_jump(states[:2])
             if is_rough and i < _DAMPED_STEPS:
@@ -90,10 +91,12 @@ class March:
         return Result(self.statement.problem, self.grid, values, self.method)
 
     def _has_jump(self, pair: np.ndarray) -> bool:
-        before, after = (self.system.fields(state) for state in pair)
+        """Whether the initial state jumps, within itself or to the boundary values that follow it."""
+        is_inside = self.system.layout.free.all(axis=0).reshape(self.system.grid.shape)
         return any(
-            roughness((new - old)[None]) > _JUMP * np.ptp([old, new]) + 1e-9 * np.abs(old).max()
-            for old, new in zip(before, after, strict=True)
+            roughness(np.where(is_inside, old, new)[None])
+            > _JUMP * np.ptp([old, new]) + 1e-9 * abs(old).max()
+            for old, new in zip(*map(self.system.fields, pair), strict=True)
         )
 
     def _step(
@@ -117,7 +120,7 @@ class March:
         self.system.prepare(given, Frame(time + dt), Frame(time + theta * dt, tuple(gains), tuple(offsets)))
         for start in (state,) if guess is None else (guess, state):
             try:
-                return newton(self.system, start, tolerance=1e-11, check=check)
+                return newton(self.system, start, tolerance=self.tolerance, check=check)
             except NotConverged as error:
                 failure, self.system.factors = error, None
         raise NotConverged(f"At t={time:.6g}: {failure} Raise steps and n, or check that nothing blows up.")

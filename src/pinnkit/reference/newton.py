@@ -5,7 +5,7 @@ import numpy as np
 from pinnkit.reference.errors import NotConverged
 from pinnkit.reference.system import System
 
-_MOST_ITERATIONS = 80
+_MOST_ITERATIONS = 60
 _LEAST_DAMPING = 1e-5
 _QUICK_CONTRACTION = 0.05  # old factors serve while they shrink the correction this fast
 _ROUNDING_FLOOR = 1e-6  # a correction this small that no longer shrinks is rounding error
@@ -30,7 +30,7 @@ def newton(system: System, state: np.ndarray, *, tolerance: float = 1e-13, check
     for _ in range(_MOST_ITERATIONS):
         is_fresh = factors is None
         factors = factors or system.factorise(state, check=check)
-        step = factors.solve(residuals) if is_fresh or step is None else step
+        step = factors.solve(residuals.copy()) if is_fresh or step is None else step
         scales = np.maximum(sizes(state), lengths := sizes(step))
         scales = np.maximum(scales, max(floor, 1e-8 * scales.max(), 1e-300))
         if (size := (lengths / scales).max()) < tolerance:
@@ -39,7 +39,7 @@ def newton(system: System, state: np.ndarray, *, tolerance: float = 1e-13, check
         while True:
             trial = state - damping * step
             trial_residuals = system.residuals(trial)
-            following = factors.solve(trial_residuals)
+            following = factors.solve(trial_residuals.copy())
             remaining = sizes(following)
             if damping == 1 and np.isfinite(remaining).all():
                 # A field that starts at zero may show its size only in the second correction.

@@ -48,7 +48,7 @@ def derivatives_in(quantity: Quantity, width: int) -> list[Derivative]:
 @contextmanager
 def _on_cpu(*, differentiate: bool) -> Iterator[None]:
     """Shield the user's function from the caller's default device and gradient mode."""
-    device = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    device = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
     with (
         device,
         torch.inference_mode(False),
@@ -109,11 +109,8 @@ class Pointwise:
                 residuals[:, part] = results.detach().numpy()
                 for component in range(len(results) * results.requires_grad):
                     # Row i depends on point i alone, so the gradient of the sum holds every point's slope.
-                    seed = torch.zeros(len(results), 1, dtype=results.dtype)
-                    seed[component] = 1
-                    gradients = torch.autograd.grad(
-                        results, leaves, seed.expand_as(results), retain_graph=True, allow_unused=True
-                    )
+                    total = (results[component] if len(results) > 1 else results).sum()
+                    gradients = torch.autograd.grad(total, leaves, retain_graph=True, allow_unused=True)
                     for slope, gradient in zip(slopes[component], gradients, strict=True):
                         if gradient is not None:
                             slope[part] = gradient.numpy()

@@ -50,7 +50,7 @@ def _changes(coarse: Result, fine: Result) -> dict[str, float]:
 
 
 class _Sequence:
-    """Results on finer and finer grids, whose errors are believed to fall by at most `best_gain` each time."""
+    """Results on finer and finer grids, whose errors are trusted to fall by at most `best_gain` a time."""
 
     def __init__(self, best_gain: float) -> None:
         self.best_gain = best_gain
@@ -61,6 +61,11 @@ class _Sequence:
         if self.last is not None:
             self.changes.append(_changes(self.last, result))
         self.last, result.error = result, {name: self._error(name) for name in result.values}
+
+    @property
+    def guide(self) -> Result | None:
+        """The last result, once it has begun to settle. A coarser one can lead Newton to a spurious root."""
+        return self.last if self.changes and max(self.changes[-1].values()) < 0.3 else None
 
     def _error(self, name: str) -> float:
         if len(self.changes) < 2:
@@ -121,7 +126,7 @@ def convergence(
         scheme = discretise(statement, method, counts, step_count)
         if results and scheme.grid.size <= results[-1].grid.size:
             raise ValueError(f"List the grids from coarse to fine; got n={n}, steps={steps}.")
-        results.append(scheme.solve(nothing_given, results[-1] if results else None))
+        results.append(scheme.solve(nothing_given))
         results[-1].seconds = time.perf_counter() - began
     ratio = max(a.spacing / b.spacing for a, b in zip(*(r.grid.lines for r in results[-2:]), strict=True))
     sequence = _Sequence(2.0 if method == "chebyshev" else ratio**2)
@@ -175,7 +180,7 @@ class _Ladder:
         else:
             work = {1: 2.2, 2: 7, 3: 60}[self.width]
         seen = self.costs[-1] / self.costs[-2] if len(self.costs) > 1 else work
-        return min(work, max(1.5 * seen, 0.7 * work)) * self.costs[-1] if self.costs else 0.0
+        return min(work, max(1.5 * seen, 0.5 * work)) * self.costs[-1] if self.costs else 0.0
 
     def climb(self) -> None:
         began, coarse = time.perf_counter(), self.plain.last
@@ -189,7 +194,7 @@ class _Ladder:
             self.failure, self.is_open = refusal, False
             return
         try:
-            self._record(coarse, scheme.solve(nothing_given, coarse))
+            self._record(coarse, scheme.solve(nothing_given, self.plain.guide))
         except OutOfReach as failure:
             # Coarse grids may fail where finer ones succeed, and the finest fail from rounding alone.
             is_repeat = type(failure) is type(self.failure)
@@ -200,10 +205,13 @@ class _Ladder:
                 and len(self.costs) < 6
             ):
                 raise
-            self.is_open = not is_repeat or (isinstance(failure, NotConverged) and len(self.costs) < 6)
+            may_recover = len(self.costs) < (12 if evolves(self.statement) else 6)
+            self.is_open = not is_repeat or (isinstance(failure, NotConverged) and may_recover)
             self.failure = failure
             self._restart()
         self.costs.append(time.perf_counter() - began)
+        if isinstance(self.failure, NotUnique) and self.is_open:
+            self.climb()  # confirm it now: another method may just miss the resonance, and settle on zero
 
     def _record(self, coarse: Result | None, fine: Result) -> None:
         self.plain.add(fine)
@@ -229,7 +237,7 @@ def _worst(result: Result) -> float:
 def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) -> Result:
     """The best classical solution to be had in about `seconds`, refined until its error is under `tolerance`.
 
-    Read `.error`: it is above the tolerance if time ran out, and infinite if fewer than three grids were solved.
+    Read `.error`: it is above the tolerance if time ran out, and infinite before the third grid.
     """
     if not (tolerance > 0 and seconds > 0):
         raise ValueError(f"tolerance= and seconds= must be above 0; got {tolerance} and {seconds}.")
@@ -244,7 +252,8 @@ def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) 
         able = [x for x in ladders if x.is_open and (x.next_cost < left or (best is None and not x.costs))]
         if not able or (best is not None and _is_settled(best, tolerance, ladders)):
             break
-        # Only a trial shows whether the solution is smooth. The methods share the time, and the leader gets more.
+        # Only a trial shows whether the solution is smooth, so the methods share the time.
+        # The one in the lead gets more of it.
         min(able, key=lambda x: (sum(x.costs) + x.next_cost) / (4 if best and x.best is best else 1)).climb()
     if best is None:
         raise next(ladder.failure for ladder in ladders if ladder.failure)
@@ -253,7 +262,7 @@ def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) 
 
 
 def _is_settled(best: Result, tolerance: float, ladders: list[_Ladder]) -> bool:
-    """Grids that all miss a narrow source agree perfectly, so an exact match needs a fine grid to confirm it."""
+    """Grids that all miss a narrow source agree perfectly, so an exact match needs more of them."""
     if _worst(best) > tolerance:
         return False
     ladder = next(ladder for ladder in ladders if ladder.best is best)

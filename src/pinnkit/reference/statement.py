@@ -73,6 +73,15 @@ def _fills_domain(equation: Constraint, problem: Problem) -> bool:
     return bool(equation.place.contains(problem.sample(1024, np.random.default_rng(0)).coordinates).all())
 
 
+def _best_pairs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns, each used once, with the highest total score."""
+    if scores.size == 1:
+        return np.zeros(1, np.intp), np.zeros(1, np.intp)
+    from scipy.optimize import linear_sum_assignment  # a slow import
+
+    return linear_sum_assignment(scores, maximize=True)
+
+
 class Statement:
     """The equations and conditions for some `fields`. Any other field, and any unknown, must be given."""
 
@@ -141,12 +150,10 @@ class Statement:
         The pairing with the largest sum of orders gives the order of the system, and so the number of
         conditions that the axis needs.
         """
-        from scipy.optimize import linear_sum_assignment  # a slow import
-
         if column not in self._pairings:
             orders = np.array([[e.order(field, column) for field in self.fields] for e in self.equations])
             overall = np.array([[e.order(field) for field in self.fields] for e in self.equations])
-            rows, partners = linear_sum_assignment(orders + overall / 100, maximize=True)
+            rows, partners = _best_pairs(orders + overall / 100)
             self._pairings[column] = [self.fields[i] for i in partners], orders[rows, partners]
         return self._pairings[column]
 

@@ -62,7 +62,7 @@ class System:
                     Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size))
                 )
             coordinates = self.grid.coordinates(nodes, self.statement.problem.domain.low)
-            points = Points(coordinates, np.zeros(coordinates.shape))
+            points = Points(coordinates, np.broadcast_to(0.0, coordinates.shape))
             yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
     def _condition_blocks(self) -> Iterator[Block]:
@@ -106,10 +106,10 @@ class System:
         ]
 
     def residuals(self, state: np.ndarray | None) -> np.ndarray:
-        """None stands for the zero state of a steady linear system, which takes no derivatives to evaluate."""
+        """None stands for the zero state of a steady linear system, which needs no derivatives."""
         result, levels = np.empty(self.size), None if state is None else self._levels(state)
         for block in self.blocks:
-            values = block.residuals(levels and levels[block.evolves])
+            values = block.residuals(levels[block.evolves] if levels else None)
             for output in block.outputs:
                 result[output.rows] = values[output.component, output.kept]
         if state is not None:
@@ -157,7 +157,7 @@ class System:
         return at_own_end == [True, True] and is_local and reach <= 2
 
     def _tridiagonal(self) -> Factors | None:
-        """Fill the three diagonals straight from the slopes, which is several times faster than assembly."""
+        """Fill the three diagonals straight from the slopes: several times faster than assembly."""
         if not self._is_chain:
             return None
         (equation, *conditions), column = self.blocks, self.grid.columns[0]
@@ -184,7 +184,7 @@ class System:
                 "with a Dirichlet condition, if only at one point, and check that it is not at resonance."
             )
         return OutOfReach(
-            "The discrete system is singular: the grid cannot see a pattern that alternates from node to node, "
+            "The discrete system is singular: the grid cannot see a pattern that zigzags between nodes, "
             "as with the pressure in incompressible flow. Try another n, or use pk.solve."
         )
 

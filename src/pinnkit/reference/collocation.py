@@ -49,10 +49,11 @@ class Collocation:
             except OutOfReach as error:
                 failures.append(error)
                 self.system.factors = None
-        # A singular Jacobian at one start says little; at every start, it is the problem's own.
+        # A singular Jacobian at one start says little; at several, it is the problem's own.
         stalls = [failure for failure in failures if isinstance(failure, NotConverged)]
-        if not stalls:
-            raise failures[-1]
+        singular = [failure for failure in failures if failure not in stalls]
+        if len(singular) > len(stalls):
+            raise singular[-1]
         raise NotConverged(
             f"{stalls[0]} The problem may have no solution, or the grid may be too coarse for it. Raise n, "
             "give a typical value with pk.Field(name, guess=...), or pass a nearby solution as start=."

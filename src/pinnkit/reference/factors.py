@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack
+import scipy  # its submodules are slow to import, and load on first use
 
 # A solve that magnifies rounding errors this much has two correct digits at best.
 _SINGULAR_GROWTH = 1e14
@@ -23,13 +22,13 @@ class Factors(ABC):
     def magnitude(self, state: np.ndarray) -> np.ndarray:
         """|J| state, which sets the size of each row's rounding error."""
 
-    def null_vector(self) -> np.ndarray | None:
+    def null_vector(self, passes: int) -> np.ndarray | None:
         """A vector that the matrix sends to zero within rounding, if there is one.
 
         Repeating z ← J⁻¹|J||z| measures a condition number that no choice of units can change.
         """
         vector, jitter = np.ones(self.size), np.random.default_rng(0).uniform(0.5, 1.5, self.size)
-        for _ in range(2):
+        for _ in range(passes):
             vector = self.solve(jitter * self.magnitude(np.abs(vector)))
             if (growth := np.abs(vector).max()) < _SINGULAR_GROWTH:
                 return None
@@ -43,12 +42,12 @@ class DenseFactors(Factors):
         self.size, self._absolute = size, np.abs(matrix)
         self._scales = _row_scales(self._absolute.sum(axis=1))
         matrix *= self._scales[:, None]
-        self._lu, self._pivots, _ = lapack.dgetrf(matrix, overwrite_a=True)
+        self._lu, self._pivots, _ = scipy.linalg.lapack.dgetrf(matrix, overwrite_a=True)
         zeros = np.flatnonzero(self._lu.diagonal() == 0)
         self._lu[zeros, zeros] = _TINY_PIVOT
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        return lapack.dgetrs(self._lu, self._pivots, self._scales * right)[0]
+        return scipy.linalg.lapack.dgetrs(self._lu, self._pivots, self._scales * right)[0]
 
     def magnitude(self, state: np.ndarray) -> np.ndarray:
         return self._absolute @ state
@@ -58,7 +57,7 @@ class SparseFactors(Factors):
     def __init__(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> None:
         from scipy.sparse.linalg import splu  # a slow import
 
-        matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
+        matrix = scipy.sparse.csc_array((values, (rows, columns)), shape=(size, size))
         matrix.eliminate_zeros()
         self.size, self._absolute = size, abs(matrix)
         self._scales = _row_scales(self._absolute @ np.ones(size))
@@ -72,7 +71,7 @@ class SparseFactors(Factors):
             RuntimeError
         ):  # exactly singular: move it by a rounding error, so that it shows its null vector
             noise = np.random.default_rng(0).uniform(2e-16, 5e-16, size)
-            self._lu = splu((matrix + sparse.diags_array(noise)).tocsc())
+            self._lu = splu((matrix + scipy.sparse.diags_array(noise)).tocsc())
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         return self._lu.solve(self._scales * right)
@@ -95,14 +94,16 @@ class TridiagonalFactors(Factors):
             share = scale * end[2] / view[2, neighbour] if end[2] else 0.0
             view[:, row] = 0, *(scale * end - share * view[:, neighbour])[:2]
             self._mixes.append((row, neighbour, scale, share))
-        *self._lu, self._zero_pivot = lapack.dgttrf(bands[0, 1:], bands[1], bands[2, :-1], True, True, True)
+        *self._lu, self._zero_pivot = scipy.linalg.lapack.dgttrf(
+            bands[0, 1:], bands[1], bands[2, :-1], True, True, True
+        )
         if self._zero_pivot:
             self._lu[1][self._lu[1] == 0] = _TINY_PIVOT * (self._last_size or 1)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         for row, neighbour, scale, share in self._mixes:
             right[row] = scale * right[row] - share * right[neighbour]
-        return lapack.dgttrs(*self._lu, right, overwrite_b=True)[0]
+        return scipy.linalg.lapack.dgttrs(*self._lu, right, overwrite_b=True)[0]
 
     def magnitude(self, state: np.ndarray) -> np.ndarray:
         sizes = 2 * (np.abs(self._lu[1]) + np.abs(np.append(self._lu[2], self._last_size))) * state
@@ -110,10 +111,10 @@ class TridiagonalFactors(Factors):
             sizes[row] /= scale or 1
         return sizes
 
-    def null_vector(self) -> np.ndarray | None:
+    def null_vector(self, passes: int) -> np.ndarray | None:
         # Elimination leaves a singular chain with a last pivot near zero, which is far cheaper to see.
         is_sound = abs(self._lu[1][-1]) > 1e-7 * self._last_size and not self._zero_pivot
-        return None if is_sound else super().null_vector()
+        return None if is_sound else super().null_vector(passes)
 
 
 def _row_scales(sums: np.ndarray) -> np.ndarray:

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.reference.lines import Line, Rule
 
 _ENTRIES_AT_ONCE = 2**19
 
 
-def as_matrix(rule: Rule, size: int) -> sparse.csr_array:
+def as_matrix(rule: Rule, size: int) -> "scipy.sparse.csr_array":
     columns, weights = rule
     starts = np.arange(len(columns) + 1) * columns.shape[1]
-    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(columns), size))
+    return scipy.sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(columns), size))
 
 
 def along(values: np.ndarray, axis: int, rule: Rule) -> np.ndarray:

@@ -26,6 +26,7 @@ class Claim:
     nodes: np.ndarray | None
     rows: np.ndarray
     rank: tuple[int, ...] = ()
+    column: int = -1  # the one that its face lies across
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class Layout:
                         rows = e * self.grid.size + faces.nodes(side, depth)[served]
                         is_time = faces.column == self.statement.time
                         rank = (choice == "far", int(depth[served].max()), condition.order(), is_time)
-                        claims.append(Claim(condition, *_location(faces, request, served), rows, rank))
+                        claims.append(
+                            Claim(condition, *_location(faces, request, served), rows, rank, faces.column)
+                        )
                         given_up[e, side] += served
                         request.waiting[served] = False
         faces.require_enough((orders[:, None] - given_up.sum(axis=1)).clip(0).sum(axis=0), covered)
@@ -137,8 +140,13 @@ class Layout:
     def _settle(self, claims: list[Claim]) -> None:
         """Where faces meet, the lowest rank keeps a row, and no value is stated twice."""
         free, stated = self.free.reshape(-1), dict[frozenset, np.ndarray]()
+        owners = np.full(self.grid.size, -1, dtype=np.int8)
         for claim in sorted(claims, key=lambda claim: claim.rank):
             kept, reads, nodes = free[claim.rows], claim.condition.reads, claim.nodes
+            if nodes is not None and self.statement.order() == 1 and claim.column != self.statement.time:
+                # In a flux form, a face's values fix the flux along it, so an edge goes to one face.
+                kept &= np.isin(owners[nodes], (-1, claim.column))
+                owners[nodes[kept]] = claim.column
             if nodes is not None and len(reads) == 1 and claim.condition.constraint.shift is None:
                 is_stated = stated.setdefault(reads, np.zeros(self.grid.size, dtype=bool))
                 kept &= ~is_stated[nodes]

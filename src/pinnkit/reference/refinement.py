@@ -42,10 +42,11 @@ def _changes(coarse: Result, fine: Result) -> dict[str, float]:
 
     before = coarse.on(fine.grid)
     sizes = {name: max(norm(values), norm(before[name])) for name, values in fine.values.items()}
-    # A field that is zero holds only the rounding errors of the others.
+    changes = {name: norm(fine.values[name] - before[name]) / (size or 1) for name, size in sizes.items()}
+    # A field that is zero holds only the rounding errors of the others: it is tiny, and never settles.
     return {
-        name: norm(fine.values[name] - before[name]) / size if size > 1e-14 * max(sizes.values()) else 0.0
-        for name, size in sizes.items()
+        name: 0.0 if sizes[name] < 1e-9 * max(sizes.values()) and change > 0.1 else change
+        for name, change in changes.items()
     }
 
 

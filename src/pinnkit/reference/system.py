@@ -129,10 +129,19 @@ class System:
                 if not all(np.isfinite(block.slopes[o.component][:, o.kept]).all() for o in block.outputs):
                     raise NotConverged(f"The slope of term {block.constraint.name!r} is NaN or infinite.")
         factors = self._tridiagonal() or self._general()
-        if check and (null := factors.null_vector()) is not None:
+        if check and (null := factors.null_vector(self._passes)) is not None:
             raise self._singular(self.fields(null))
         self.factors = factors
         return factors
+
+    @cached_property
+    def _passes(self) -> int:
+        """A field with no condition, such as a pressure, may be absent from the very rows that are dependent.
+
+        Its null vector then shows only in the first pass of the test.
+        """
+        held = {d.owner for claim in self.layout.claims if claim.column >= 0 for d in claim.condition.reads}
+        return 2 if held >= set(self.statement.fields) or len(self.statement.fields) == 1 else 1
 
     def _general(self) -> Factors:
         entries = [entry for block in self.blocks for entry in block.entries()]
@@ -177,7 +186,7 @@ class System:
 
     def _singular(self, null: np.ndarray) -> OutOfReach:
         """A smooth null vector belongs to the problem; one that zigzags belongs to the grid."""
-        if roughness(null) < 0.9 * np.abs(null).max():
+        if roughness(null) < 0.3 * np.abs(null).max():
             field = self.statement.fields[np.abs(null).reshape(len(null), -1).max(axis=1).argmax()]
             return self.statement.not_unique(
                 f"The system is singular: {field} can change without changing any residual. Fix its level "
@@ -213,5 +222,5 @@ class System:
             if abs(multiplier) > _LARGEST_PIN_SOURCE * np.mean(terms):
                 raise OutOfReach(
                     f"The conditions contradict equation {residual.constraint.name!r}: it must be changed by "
-                    f"{multiplier:.3g} to meet them all. Check their values, or raise n if the grid is coarse."
+                    f"{multiplier:.3g} to meet them all. Check their values, or raise n on a coarse grid."
                 )

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import spsolve
 
 import pinnkit as pk
-from pinnkit.reference import Result, chebyshev, converged, crank_nicolson, finite_differences
+from pinnkit.reference import GridSolution, chebyshev, converged, crank_nicolson, finite_differences
 
 PI = np.pi
 VISCOSITY = 0.01 / PI
@@ -65,7 +65,7 @@ def distance(values: np.ndarray, truth: np.ndarray) -> float:
     return float(np.linalg.norm(values - truth) / np.linalg.norm(truth))
 
 
-def report(name: str, result: Result, exact: Callable) -> None:
+def report(name: str, result: GridSolution, exact: Callable) -> None:
     """The error on a uniform grid that is not the solver's."""
     domain = result.problem.domain
     grid = np.meshgrid(*map(np.linspace, domain.low, domain.high, (256, 101)), indexing="ij")

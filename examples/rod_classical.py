@@ -3,7 +3,6 @@
 import numpy as np
 
 import pinnkit as pk
-import pinnkit.reference
 
 DIFFUSIVITY = 0.1  # only the readings know it
 

@@ -3,16 +3,16 @@
 from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
 from pinnkit.reference.inversion import Estimate, Fit, invert
 from pinnkit.reference.refinement import Study, converged, convergence
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.solvers import chebyshev, crank_nicolson, finite_differences
 
 __all__ = [
     "Estimate",
     "Fit",
+    "GridSolution",
     "NotConverged",
     "NotUnique",
     "OutOfReach",
-    "Result",
     "Study",
     "chebyshev",
     "converged",

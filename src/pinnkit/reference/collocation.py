@@ -10,7 +10,7 @@ from pinnkit.reference.grid import Grid
 from pinnkit.reference.marching import March
 from pinnkit.reference.newton import newton
 from pinnkit.reference.pointwise import Given
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.statement import Statement
 from pinnkit.reference.system import System
 
@@ -26,7 +26,7 @@ class Collocation:
         self.system = System(statement, grid, statement.conditions)
 
     @np.errstate(all="ignore")
-    def solve(self, given: Given, start: Result | None = None) -> Result:
+    def solve(self, given: Given, start: GridSolution | None = None) -> GridSolution:
         """`start` is a nearby solution, on any grid, for Newton's method to begin from."""
         system = self.system
         system.prepare(given)
@@ -37,9 +37,9 @@ class Collocation:
             state = self._iterate(given, start)
         system.require_consistent(state)
         values = dict(zip(self.statement.fields, system.fields(state), strict=True))
-        return Result(self.statement.problem, self.grid, values, self.method)
+        return GridSolution(self.statement.problem, self.grid, values, self.method)
 
-    def _iterate(self, given: Given, start: Result | None) -> np.ndarray:
+    def _iterate(self, given: Given, start: GridSolution | None) -> np.ndarray:
         failures: list[OutOfReach] = []
         for values in self._starts(given, start):
             state = np.zeros(self.system.size)
@@ -59,7 +59,7 @@ class Collocation:
             "give a typical value with pk.Field(name, guess=...), or pass a nearby solution as start=."
         )
 
-    def _starts(self, given: Given, start: Result | None) -> Iterator[np.ndarray]:
+    def _starts(self, given: Given, start: GridSolution | None) -> Iterator[np.ndarray]:
         """Starting values, the most promising first."""
         if start is not None:
             yield self._values_of(start)
@@ -77,11 +77,11 @@ class Collocation:
         yield typical + 0.1 * size * (1 + position + position**2)
         yield typical + size * (1 + position)
 
-    def _values_of(self, result: Result) -> np.ndarray:
+    def _values_of(self, result: GridSolution) -> np.ndarray:
         values = result.values if result.grid is self.grid else result.on(self.grid)
         return np.stack([values[field] for field in self.statement.fields])
 
-    def _marched(self, given: Given) -> Result | None:
+    def _marched(self, given: Given) -> GridSolution | None:
         """A rough march, since Newton's method over a long time converges only from nearby."""
         if (time := self.statement.time) is not None:
             columns = [column for column in self.grid.columns if column != time]

@@ -14,7 +14,7 @@ from pinnkit.reference.misfit import Misfit
 from pinnkit.reference.parameters import Parameters
 from pinnkit.reference.pointwise import Derivative, Given, nothing_given
 from pinnkit.reference.refinement import level_size
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts
 from pinnkit.reference.solvers import Solver, discretise, method_name
 from pinnkit.reference.statement import require_a_grid
@@ -36,7 +36,7 @@ class Estimate:
 
 
 @dataclass(repr=False, eq=False)
-class Fit(Result):
+class Fit(GridSolution):
     """The best-fitting solution, with the recovered fields among its values.
 
     unknowns: each constant's estimate.

@@ -9,7 +9,7 @@ from pinnkit.reference.initial import InitialState
 from pinnkit.reference.lines import UniformLine
 from pinnkit.reference.newton import newton
 from pinnkit.reference.pointwise import Given
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.statement import Statement, trial_points
 from pinnkit.reference.system import System
 
@@ -64,7 +64,7 @@ class March:
         )
 
     @np.errstate(all="ignore")
-    def solve(self, given: Given, start: Result | None = None) -> Result:
+    def solve(self, given: Given, start: GridSolution | None = None) -> GridSolution:
         """A march needs no `start`: each step begins from the last."""
         times, dt = self.clock.nodes, self.clock.spacing
         states = np.empty((len(times), self.system.size))
@@ -88,7 +88,7 @@ class March:
             raise NotConverged("The solution overflowed. Check the equation's signs, or raise steps.")
         shaped = states.reshape(len(times), -1, *self.system.grid.shape)
         values = {f: np.moveaxis(shaped[:, i], 0, self.time) for i, f in enumerate(self.statement.fields)}
-        return Result(self.statement.problem, self.grid, values, self.method)
+        return GridSolution(self.statement.problem, self.grid, values, self.method)
 
     def _has_jump(self, pair: np.ndarray) -> bool:
         """Whether the initial state jumps, within itself or to the boundary values that follow it."""

@@ -7,7 +7,7 @@ import numpy as np
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.parameters import Parameters
 from pinnkit.reference.pointwise import Pointwise
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.solvers import Scheme
 
 _DECADES = 16  # how far from its start an unknown is looked for
@@ -36,7 +36,7 @@ class Misfit:
         for index, table in enumerate(self.tables):
             if table.sigma is not None:
                 self.sigma[self.table_of == index] = table.sigma
-        self.last: Result | None = None
+        self.last: GridSolution | None = None
 
     def model(self, vector: np.ndarray) -> np.ndarray:
         """What the instruments would read. The solution is kept in `last`, where the next solve starts."""

@@ -10,7 +10,7 @@ import numpy as np
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
 from pinnkit.reference.pointwise import nothing_given
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts, whole_number
 from pinnkit.reference.solvers import Solver, discretise, evolves, method_name
 from pinnkit.reference.statement import Statement
@@ -31,7 +31,7 @@ def level_size(method: str, width: int, level: int) -> tuple[int, int | None]:
     return (4 * cells if width == 2 else 2 * cells) - 1, cells
 
 
-def _changes(coarse: Result, fine: Result) -> dict[str, float]:
+def _changes(coarse: GridSolution, fine: GridSolution) -> dict[str, float]:
     """Each field's relative L2 difference between two results, over the nodes of the finer."""
 
     def norm(values: np.ndarray) -> float:
@@ -55,16 +55,16 @@ class _Sequence:
 
     def __init__(self, best_gain: float) -> None:
         self.best_gain = best_gain
-        self.last: Result | None = None
+        self.last: GridSolution | None = None
         self.changes: list[dict[str, float]] = []
 
-    def add(self, result: Result) -> None:
+    def add(self, result: GridSolution) -> None:
         if self.last is not None:
             self.changes.append(_changes(self.last, result))
         self.last, result.error = result, {name: self._error(name) for name in result.values}
 
     @property
-    def guide(self) -> Result | None:
+    def guide(self) -> GridSolution | None:
         """The last result, once it has begun to settle. A coarser one can lead Newton to a spurious root."""
         return self.last if self.changes and max(self.changes[-1].values()) < 0.3 else None
 
@@ -86,7 +86,7 @@ class Study:
         is infinite once the changes are rounding errors.
     """
 
-    results: list[Result]
+    results: list[GridSolution]
     changes: list[dict[str, float]]
     order: dict[str, float]
 
@@ -121,7 +121,7 @@ def convergence(
     """
     statement, method = Statement.forward(problem), method_name(solver)
     sizes = _study_sizes(method, problem.axes.width, n, steps, whole_number("levels=", levels, 3))
-    results: list[Result] = []
+    results: list[GridSolution] = []
     for counts, step_count in sizes:
         began = time.perf_counter()
         scheme = discretise(statement, method, counts, step_count)
@@ -163,7 +163,7 @@ class _Ladder:
     def __init__(self, statement: Statement, method: str) -> None:
         self.statement, self.method, self.width = statement, method, statement.problem.axes.width
         self.costs: list[float] = []
-        self.best: Result | None = None
+        self.best: GridSolution | None = None
         self.failure: OutOfReach | None = None
         self.is_open = True
         self._restart()
@@ -214,7 +214,7 @@ class _Ladder:
         if isinstance(self.failure, NotUnique) and self.is_open:
             self.climb()  # confirm it now: another method may just miss the resonance, and settle on zero
 
-    def _record(self, coarse: Result | None, fine: Result) -> None:
+    def _record(self, coarse: GridSolution | None, fine: GridSolution) -> None:
         self.plain.add(fine)
         self.failure, candidates = None, [fine]
         if coarse is not None and self.method != "chebyshev":
@@ -231,11 +231,11 @@ class _Ladder:
             self.best = newest
 
 
-def _worst(result: Result) -> float:
+def _worst(result: GridSolution) -> float:
     return max(result.error.values())
 
 
-def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) -> Result:
+def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) -> GridSolution:
     """The best classical solution to be had in about `seconds`, refined until its error is under `tolerance`.
 
     Read `.error`: it is above the tolerance if time ran out, and infinite before the third grid.
@@ -262,7 +262,7 @@ def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) 
     return best
 
 
-def _is_settled(best: Result, tolerance: float, ladders: list[_Ladder]) -> bool:
+def _is_settled(best: GridSolution, tolerance: float, ladders: list[_Ladder]) -> bool:
     """Grids that all miss a narrow source agree perfectly, so an exact match needs more of them."""
     if _worst(best) > tolerance:
         return False

@@ -12,7 +12,7 @@ from pinnkit.reference.pointwise import Derivative
 
 
 @dataclass(repr=False, eq=False)
-class Result:
+class GridSolution:
     """Fields on a grid.
 
     values: each field's array, with one dimension per axis in the domain's order.

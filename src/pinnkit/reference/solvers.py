@@ -9,11 +9,11 @@ from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.lines import SpectralLine, UniformLine
 from pinnkit.reference.marching import March, marching_column
 from pinnkit.reference.pointwise import nothing_given
-from pinnkit.reference.result import Result
+from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts, make_grid, whole_number
 from pinnkit.reference.statement import Statement
 
-Solver = Callable[..., Result] | str
+Solver = Callable[..., GridSolution] | str
 Scheme = Collocation | March
 
 # Interior nodes per axis when the user names none, by the number of axes that the grid spans.
@@ -25,7 +25,9 @@ DEFAULT_NODES = {
 DEFAULT_STEPS = {0: 2000, 1: 200, 2: 100}
 
 
-def finite_differences(problem: Problem, n: Counts = None, *, start: Result | None = None) -> Result:
+def finite_differences(
+    problem: Problem, n: Counts = None, *, start: GridSolution | None = None
+) -> GridSolution:
     """Second-order differences for a steady problem or an ODE.
 
     n: the interior nodes per axis, as one number or a dict by axis.
@@ -34,7 +36,7 @@ def finite_differences(problem: Problem, n: Counts = None, *, start: Result | No
     return _solve(problem, "finite_differences", n, None, start)
 
 
-def chebyshev(problem: Problem, n: Counts = None, *, start: Result | None = None) -> Result:
+def chebyshev(problem: Problem, n: Counts = None, *, start: GridSolution | None = None) -> GridSolution:
     """Spectral collocation, with time as one more axis and Fourier series along periodic ones.
 
     `n` and `start` are as for `finite_differences`.
@@ -42,16 +44,18 @@ def chebyshev(problem: Problem, n: Counts = None, *, start: Result | None = None
     return _solve(problem, "chebyshev", n, None, start)
 
 
-def crank_nicolson(problem: Problem, n: Counts = None, steps: int | None = None) -> Result:
+def crank_nicolson(problem: Problem, n: Counts = None, steps: int | None = None) -> GridSolution:
     """Second-order differences on `n` interior nodes per space axis, marched in `steps` equal time steps."""
     return _solve(problem, "crank_nicolson", n, steps, None)
 
 
-def _solve(problem: Problem, method: str, n: Counts, steps: int | None, start: Result | None) -> Result:
+def _solve(
+    problem: Problem, method: str, n: Counts, steps: int | None, start: GridSolution | None
+) -> GridSolution:
     began = time.perf_counter()
     statement = Statement.forward(problem)
     if start is not None and not (
-        isinstance(start, Result)
+        isinstance(start, GridSolution)
         and list(start.nodes) == problem.axes.labels
         and set(start.values) >= set(problem.fields)
     ):

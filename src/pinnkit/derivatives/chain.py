@@ -13,17 +13,22 @@ from pinnkit.derivatives.plan import Plan
 Derivatives = Callable[[Tensor, int], Sequence[Tensor]]
 
 
-def _compose(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> Tensor:
+def compose(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> Tensor:
     """The channels of f(z), by Faà di Bruno's formula, from the channels of z and the derivatives of f."""
     out = z * f[1]
-    out[0] = f[0]
+    inner, outer = z.unbind(), out.unbind()
+    outer[0].copy_(f[0])
     for channel, factors, count in plan.chain_terms:
-        product = z[factors[0]]
+        product = inner[factors[0]]
         for factor in factors[1:]:
-            product = product * z[factor]
-        out[channel].addcmul_(f[len(factors)], product, value=count)
+            product = product * inner[factor]
+        outer[channel].addcmul_(f[len(factors)], product, value=count)
     if plan.laplacian:  # Δf(z) = f′ Δz + f″ |∇z|²
-        out[-1].addcmul_(f[2], z[plan.gradient].square().sum(dim=0))
+        first, *others = inner[plan.gradient]
+        square = first * first
+        for slope in others:
+            square.addcmul_(slope, slope)
+        outer[-1].addcmul_(f[2], square)
     return out
 
 
@@ -43,15 +48,15 @@ class ChainRule(torch.autograd.Function):
     """f(z) on channels. A change δz moves it by f′(z)·δz, so its backward is the product rule, transposed."""
 
     @staticmethod
-    def forward(ctx: Any, z: Tensor, plan: Plan, derivatives: Derivatives, for_backward: bool) -> Tensor:
-        f = derivatives(z[0], plan.order + for_backward)
+    def forward(ctx: Any, z: Tensor, plan: Plan, derivatives: Derivatives) -> Tensor:
+        f = derivatives(z[0], plan.order + 1)
         ctx.plan = plan
         ctx.save_for_backward(z, *f[1:])
-        return _compose(plan, z, f)
+        return compose(plan, z, f)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None, None, None]:
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None, None]:
         z, *slopes = ctx.saved_tensors
-        gradient = _product_adjoint(ctx.plan, _compose(ctx.plan, z, slopes), cotangent)
-        return gradient.sum_to_size(z.shape), None, None, None
+        gradient = _product_adjoint(ctx.plan, compose(ctx.plan, z, slopes), cotangent)
+        return gradient.sum_to_size(z.shape), None, None

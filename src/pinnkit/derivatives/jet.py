@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.chain import ChainRule, Derivatives
+from pinnkit.derivatives.chain import ChainRule, Derivatives, compose
 from pinnkit.derivatives.plan import VALUE_ONLY, Plan
 
 
@@ -28,18 +29,31 @@ class Record:
 Tape = list[Record]
 
 
-def _shift(data: Tensor, offset: Tensor) -> Tensor:
-    """Add to the value channel of a tensor that nothing else holds."""
-    if len(data) == 1:
-        return data + offset
-    if not torch.is_grad_enabled():
+class _Shift(torch.autograd.Function):
+    """Adds to the value channel in place. Autograd's own rule for that would copy every channel."""
+
+    @staticmethod
+    def forward(ctx: Any, data: Tensor, offset: Tensor) -> Tensor:
+        ctx.mark_dirty(data)
         data[0].add_(offset)
         return data
-    # Under autograd, writing into one channel would copy them all in the backward pass.
-    return data + torch.nn.functional.pad(offset[None, None], (0, 0, 0, 0, 0, len(data) - 1))
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, Tensor | None]:
+        return cotangent, cotangent[0].sum(dim=0) if ctx.needs_input_grad[1] else None
 
 
-@dataclass(frozen=True)
+def _shift(data: Tensor, offset: Tensor) -> Tensor:
+    """Add to the value channel of a tensor that nothing else holds."""
+    if data.shape[0] == 1:
+        return data + offset
+    if torch.is_grad_enabled():
+        return _Shift.apply(data, offset)
+    data[0].add_(offset)
+    return data
+
+
+@dataclass(slots=True)
 class Jet:
     """`data[c]` holds channel `c` of the plan, with shape `(N, width)`."""
 
@@ -79,8 +93,9 @@ class Jet:
         """Apply a function of one variable to each entry."""
         if self.plan.size == 1:
             return self.holding(derivatives(self.value, 0)[0][None])
-        for_backward = torch.is_grad_enabled() and self.data.requires_grad
-        return self.holding(ChainRule.apply(self.data, self.plan, derivatives, for_backward))
+        if self.data.requires_grad:
+            return self.holding(ChainRule.apply(self.data, self.plan, derivatives))
+        return self.holding(compose(self.plan, self.data, derivatives(self.value, self.plan.order)))
 
     def record(self, parameters: Sequence[Tensor], rows: Callable[[Tensor], Sequence[Tensor]]) -> Jet:
         """Note on the tape, if there is one, that this jet came straight from `parameters`."""
@@ -96,7 +111,10 @@ class Jet:
         return torch.bmm(cotangent.permute(1, 2, 0), inputs.transpose(0, 1))
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Jet:
-        data = torch.nn.functional.linear(self.data, weight)
+        if bias is None or self.plan.size == 1:
+            data = torch.nn.functional.linear(self.data, weight, bias)
+        else:
+            data = _shift(torch.nn.functional.linear(self.data, weight), bias)
         if bias is None:
             return self.holding(data).record([weight], lambda g: [self.weight_rows(g)])
-        return self.holding(_shift(data, bias)).record([weight, bias], lambda g: [self.weight_rows(g), g[0]])
+        return self.holding(data).record([weight, bias], lambda g: [self.weight_rows(g), g[0]])

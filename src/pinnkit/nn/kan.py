@@ -44,7 +44,11 @@ class KANLayer(JetModule):
         bound = 1 / math.sqrt(inputs)
         self.base_weight = nn.Parameter(uniform(bound, outputs, inputs, generator=generator))
         self.spline_weight = nn.Parameter(torch.ones_like(self.base_weight))
-        self.coefficients = nn.Parameter(uniform(0.2 * bound, outputs, inputs, grid + degree, generator=generator))
+        # Each spline starts as a few long waves. Independent coefficients would be rougher the finer the grid.
+        amplitudes = uniform(0.3 * bound, outputs, inputs, 3, generator=generator)
+        centres = (torch.arange(grid + degree, device=amplitudes.device) - (degree - 1) / 2) / grid
+        waves = torch.stack([torch.cos(math.pi * n * centres) * 2 / n for n in (1, 2, 3)])
+        self.coefficients = nn.Parameter(amplitudes @ waves)
         self.register_buffer("low", self.base_weight.new_full((inputs,), grid_range[0]))
         self.register_buffer("high", self.base_weight.new_full((inputs,), grid_range[1]))
 
@@ -53,8 +57,9 @@ class KANLayer(JetModule):
 
     def _features(self, x: Tensor, order: int) -> Sequence[Tensor]:
         """The splines, then SiLU, along the last axis: the layer is linear in these."""
-        splines = bspline_basis(x[..., 0], self.low, self.high, self.grid, self.degree, order)
-        return torch.cat([splines, torch.stack(functions.silu(x, order))], dim=-1).unbind()
+        features = bspline_basis(x[..., 0], self.low, self.high, self.grid, self.degree, order)
+        features[..., -1:] = torch.stack(functions.silu(x, order))
+        return features.unbind()
 
     def jet(self, jet: Jet) -> Jet:
         if jet.data.shape[-1] != self.widths[0]:
@@ -77,12 +82,12 @@ class KANLayer(JetModule):
 
 
 class KAN(JetModule):
-    """A stack of `KANLayer`s: `KAN([2, 5, 5, 1], grid=5, degree=3)`."""
+    """A stack of `KANLayer`s: `KAN([2, 5, 5, 1], grid=5, degree=3)`. `grid` may list one size per layer."""
 
     def __init__(
         self,
         widths: Sequence[int],
-        grid: int = 5,
+        grid: int | Sequence[int] = 5,
         degree: int = 3,
         *,
         grid_range: tuple[float, float] = (-1.0, 1.0),
@@ -90,9 +95,12 @@ class KAN(JetModule):
     ) -> None:
         super().__init__()
         self.widths = checked_widths(widths)
+        grids = list(grid) if isinstance(grid, Sequence) else [grid] * (len(widths) - 1)
+        if len(grids) != len(widths) - 1:
+            raise ValueError(f"Give one grid size for each of the {len(widths) - 1} layers; got {grid}.")
         self.layers = nn.ModuleList(
-            KANLayer(inputs, outputs, grid, degree, grid_range=grid_range, generator=generator)
-            for inputs, outputs in pairwise(self.widths)
+            KANLayer(inputs, outputs, cells, degree, grid_range=grid_range, generator=generator)
+            for (inputs, outputs), cells in zip(pairwise(self.widths), grids, strict=True)
         )
 
     def jet(self, jet: Jet) -> Jet:

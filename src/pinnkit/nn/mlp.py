@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import nn
@@ -64,7 +65,7 @@ class MLP(JetModule):
         super().__init__()
         self.widths = checked_widths(widths)
         hidden = len(self.widths) - 2
-        choices = list(activation) if isinstance(activation, list | tuple) else [activation] * hidden
+        choices: list[Any] = list(activation) if isinstance(activation, list | tuple) else [activation] * hidden
         if len(choices) != hidden:
             raise ValueError(f"Give one activation for each of the {hidden} hidden layers; got {len(choices)}.")
         self.activations = nn.ModuleList(c if isinstance(c, nn.Module) else Activation(c) for c in choices)
@@ -85,15 +86,14 @@ class MLP(JetModule):
             self.layers.append(layer)
 
     def jet(self, jet: Jet) -> Jet:
-        for layer, activation in zip(self.layers, self.activations, strict=False):
+        *hidden, last = self.layers
+        for layer, activation in zip(hidden, self.activations, strict=True):
             jet = propagate(activation, propagate(layer, jet))
-        return propagate(self.layers[-1], jet)
+        return propagate(last, jet)
 
     @torch.no_grad()
     def absorb(self, smaller: "MLP") -> None:
         """Compute the same function as a narrower network, keeping the spare units for later training."""
-        for mine, theirs in zip(self.layers, smaller.layers, strict=True):
-            outputs, inputs = theirs.weight.shape
-            mine.weight[:outputs] = 0
-            mine.weight[:outputs, :inputs] = theirs.weight
-            mine.bias[:outputs] = theirs.bias
+        for mine, theirs in zip(self.layers.parameters(), smaller.layers.parameters(), strict=True):
+            mine[: len(theirs)] = 0
+            mine[tuple(map(slice, theirs.shape))] = theirs

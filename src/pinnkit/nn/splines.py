@@ -26,23 +26,21 @@ def _piece_coefficients(degree: int, order: int) -> np.ndarray:
 
 
 def bspline_basis(x: Tensor, low: Tensor, high: Tensor, grid: int, degree: int, order: int = 0) -> Tensor:
-    """The `grid + degree` B-splines and their derivatives, with shape `(order + 1, *x.shape, grid + degree)`.
+    """The `grid + degree` B-splines and their derivatives, with shape `(order + 1, *x.shape, grid + degree + 1)`.
 
     The knots run `degree` cells past each end of [low, high], where the splines fade smoothly to zero.
+    The last slot is scratch: splines that do not exist land there, and the caller may overwrite it.
     """
-    density = grid / (high - low)
-    position = ((x - low) * density).clamp(-degree - 1, grid + degree)
+    count, density = grid + degree, grid / (high - low)
+    position = ((x - low) * density).clamp(-degree - 1, count)
     cell = position.detach().nan_to_num().floor()
     local = position - cell
     powers = [torch.ones_like(local)]
     for _ in range(degree):
         powers.append(powers[-1] * local)
     table = torch.as_tensor(_piece_coefficients(degree, order), dtype=x.dtype, device=x.device)
-    pieces = (torch.stack(powers, dim=-1).reshape(-1, degree + 1) @ table).reshape(-1, *x.shape, degree + 1)
-    if order:
-        stretch = torch.stack([density**n for n in range(order + 1)])
-        pieces = pieces * stretch.reshape(order + 1, *(1,) * (x.ndim - density.ndim), *density.shape, 1)
-    # Splines that do not exist land in a spare slot at either end.
-    slots = (cell.long()[..., None] + torch.arange(1, degree + 2, device=x.device)).clamp(0, grid + degree + 1)
-    basis = pieces.new_zeros(*pieces.shape[:-1], grid + degree + 2).scatter(-1, slots.expand_as(pieces), pieces)
-    return basis[..., 1:-1]
+    pieces = (torch.stack(powers).flatten(1).T @ table).unflatten(1, x.shape)
+    for n in range(1, order + 1):
+        pieces[n].mul_(density[..., None] ** n)
+    slots = (cell.long()[..., None] + torch.arange(degree + 1, device=x.device)).clamp(-1, count) % (count + 1)
+    return pieces.new_zeros(*pieces.shape[:-1], count + 1).scatter_(-1, slots.expand_as(pieces), pieces)

@@ -47,7 +47,6 @@ def call_on_arrays(function: Callable[..., Any], arrays: Mapping[str, np.ndarray
     values = as_floats(result)
     if values.shape not in ((), (1,), (count,), (count, 1)):
         raise ValueError(
-            f"The function returned shape {values.shape} for {count} points. "
-            "Return one value per point, shape (N,)."
+            f"The function returned shape {values.shape} for {count} points. Return one value per point, shape (N,)."
         )
     return np.broadcast_to(values.reshape(-1), (count,)).copy()

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unknown_name
 from pinnkit.geometry.places import Points
+from pinnkit.problem import symbolic
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.numpy_bridge import BridgeTensor
 
@@ -30,7 +31,7 @@ def blame(term: str) -> Iterator[None]:
     except ProblemError:
         raise
     except Exception as error:
-        cause = "" if type(error) in (ValueError, TypeError) else f"{type(error).__name__}: "
+        cause = "" if isinstance(error, ValueError | TypeError) else f"{type(error).__name__}: "
         raise ProblemError(f"Term {term!r}: {cause}{error}") from error
 
 
@@ -82,14 +83,14 @@ class Bound:
 
 
 def bind(function: Any, names: Names) -> Bound:
-    """Bind a function, a number, or the name of a quantity."""
+    """Bind a function, a number, a SymPy expression, or the name of a quantity."""
+    if symbolic.is_symbolic(function):
+        function = symbolic.function(function)
     if isinstance(function, str):
         if (quantity := names.parse(function)) is None:
             raise ValueError(unknown_name(function, names.offered(), "name"))
         return Bound(identity, {"value": quantity})
-    if isinstance(function, numbers.Real) or (
-        isinstance(function, Tensor | np.ndarray) and function.ndim == 0
-    ):
+    if isinstance(function, numbers.Real) or (isinstance(function, Tensor | np.ndarray) and function.ndim == 0):
         number = float(function)
         return Bound(lambda: number, {})
     if not callable(function):

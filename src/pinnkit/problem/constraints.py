@@ -85,7 +85,7 @@ class Constraint:
                 rows.append(part.target.at(self.names, points) if part.target else np.zeros(len(points)))
                 rows += [bound.at(self.names, points) for bound in part.coefficients if bound]
             data = np.stack(rows)
-            self.require_finite(np.isfinite(data).all(axis=0), points, "Mend the function there.")
+            self.require_finite(np.isfinite(data.sum(axis=0)), points, "Mend the function there.")
         return data
 
     def targets(self, data: Tensor) -> Iterator[Tensor]:
@@ -102,10 +102,10 @@ class Constraint:
             target = next(rows)
             products = []
             for bound, coefficient in zip(part.expressions, part.coefficients, strict=True):
-                value = torch.stack(bound(values))
+                value = torch.stack(each) if len(each := bound(values)) > 1 else each[0][None]
                 products.append(value if coefficient is None else next(rows) * value)
             results.append(sum(products[1:], products[0]) - target)
-        return torch.cat(results).to(data.dtype)
+        return (torch.cat(results) if len(results) > 1 else results[0]).to(data.dtype)
 
     def require_finite(self, finite: np.ndarray, points: Points, remedy: str) -> None:
         if not finite.all():

@@ -24,9 +24,7 @@ class Field:
             if not self.axes:
                 raise ValueError(f"Field {self.name!r} has no axes. State a constant in unknowns= instead.")
         if self.guess is not None and not (0 if self.positive else -math.inf) < self.guess < math.inf:
-            raise ValueError(
-                f"Field {self.name!r} needs a finite guess, above 0 if positive; got {self.guess}."
-            )
+            raise ValueError(f"Field {self.name!r} needs a finite guess, above 0 if positive; got {self.guess}.")
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,7 @@ class Unknown:
     def __post_init__(self) -> None:
         low, high = self.limits
         if not low < self.initial < high:
-            raise ValueError(
-                f"An Unknown must start strictly inside its bounds ({low}, {high}); got {self.initial}."
-            )
+            raise ValueError(f"An Unknown must start strictly inside its bounds ({low}, {high}); got {self.initial}.")
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -33,21 +33,17 @@ def find_focus(
         sources = [_source_cloud(c, centre, spread, finite) for c in constraints if not c.readings]
     else:
         sources = []
-    for column in np.flatnonzero(~finite):
+    for column in np.flatnonzero(~finite).tolist():
         stated = _zone_ends(domain, zone, column)
         observed = np.concatenate([np.empty(0), *(cloud[:, column] for cloud in clouds)])
-        forced = np.concatenate(
-            [np.empty(0), *(s[:, column] for s in sources if len(s) and np.ptp(s[:, column]))]
-        )
+        forced = np.concatenate([np.empty(0), *(s[:, column] for s in sources if len(s) and np.ptp(s[:, column]))])
         # A solution reaches further than the source that drives it.
         for values, reach in ((stated, 0.6), (observed, 1.1), (forced, 2.0)):
             if len(values) > 1 and np.ptp(values):
                 if line[column]:
                     centre[column], spread[column] = values.mean(), reach * values.std()
                 else:
-                    spread[column] = (
-                        reach * np.abs(values - centre[column]).mean() * (1.5 if values is stated else 1)
-                    )
+                    spread[column] = reach * np.abs(values - centre[column]).mean() * (1.5 if values is stated else 1)
                 break
     return centre, spread
 
@@ -55,11 +51,7 @@ def find_focus(
 def _zone_ends(domain: Box, zone: Box | None, column: int) -> np.ndarray:
     if zone is None:
         return np.empty(0)
-    if (
-        not isinstance(zone, Box)
-        or not zone.is_bounded
-        or not set(zone.axes.labels) <= set(domain.axes.labels)
-    ):
+    if not isinstance(zone, Box) or not zone.is_bounded or not set(zone.axes.labels) <= set(domain.axes.labels):
         raise ProblemError(f"zone= needs a finite Box on axes of the domain {domain}; got {zone!r}.")
     if (label := domain.axes.labels[column]) not in zone.axes.labels:
         return np.empty(0)
@@ -67,9 +59,7 @@ def _zone_ends(domain: Box, zone: Box | None, column: int) -> np.ndarray:
     return np.array([zone.low[index], zone.high[index]])
 
 
-def _source_cloud(
-    constraint: Constraint, centre: np.ndarray, spread: np.ndarray, finite: np.ndarray
-) -> np.ndarray:
+def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray, finite: np.ndarray) -> np.ndarray:
     """Points drawn in proportion to the residual of zero fields, or none if that does not die away."""
     rng = np.random.default_rng(0)
 
@@ -77,9 +67,7 @@ def _source_cloud(
         # Distances from the centre are log-uniform over twelve decades, so any unit of length is found.
         shape = (count, len(low))
         distance = 10 ** (rng.uniform(-6, 6, (count, 1)) + rng.uniform(-1, 0, shape))
-        sign = np.where(
-            np.isinf(low) & np.isinf(high), rng.choice([-1, 1], shape), np.where(np.isinf(low), -1, 1)
-        )
+        sign = np.where(np.isinf(low) & np.isinf(high), rng.choice([-1, 1], shape), np.where(np.isinf(low), -1, 1))
         spanned = np.where(finite, centre + spread * rng.uniform(-1, 1, shape), centre + sign * distance)
         return np.where(low < high, spanned, low).clip(low, high)
 

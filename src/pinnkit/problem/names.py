@@ -25,9 +25,7 @@ class Quantity:
     Columns past the domain's width differentiate a law by a field that it depends on.
     """
 
-    kind: Literal[
-        "coordinate", "derivative", "gradient", "laplacian", "normal_derivative", "normal", "constant"
-    ]
+    kind: Literal["coordinate", "derivative", "gradient", "laplacian", "normal_derivative", "normal", "constant"]
     owner: str = ""
     columns: tuple[int, ...] = ()
 
@@ -106,9 +104,7 @@ class Names:
         if not name.startswith(f"{field}_"):
             return
         variables = {axis: self.axes.columns(axis) for axis in self.axes}
-        variables |= {
-            state: (self.state_column(state),) for state in self.inputs[field] if state in self.inputs
-        }
+        variables |= {state: (self.state_column(state),) for state in self.inputs[field] if state in self.inputs}
         for spelling in _spellings(name.removeprefix(f"{field}_"), list(variables)):
             vectors = [axis for axis in spelling if axis in self.axes and self.axes.is_vector(axis)]
             if len(spelling) > HIGHEST_ORDER:
@@ -117,9 +113,7 @@ class Names:
                     "Add a field for a lower derivative and state a system."
                 )
             if vectors and len(spelling) > 1:
-                raise ValueError(
-                    f"{name!r}: the vector axis {vectors[0]} offers grad_{field} and lap_{field}."
-                )
+                raise ValueError(f"{name!r}: the vector axis {vectors[0]} offers grad_{field} and lap_{field}.")
             columns = tuple(sorted(column for variable in spelling for column in variables[variable]))
             yield Quantity("gradient" if vectors else "derivative", field, columns)
 

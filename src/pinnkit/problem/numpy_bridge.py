@@ -33,9 +33,7 @@ class BridgeTensor(torch.Tensor):
             if namesake is None:
                 raise TypeError(f"NumPy's {name} cannot be applied to a field. Use a torch function instead.")
             return namesake(*_convert(arguments, self._to_tensor), **options)
-        arrays = _convert(
-            arguments, lambda item: item.cpu().numpy() if isinstance(item, torch.Tensor) else item
-        )
+        arrays = _convert(arguments, lambda item: item.cpu().numpy() if isinstance(item, torch.Tensor) else item)
         return _convert(function(*arrays, **options), self._to_tensor)
 
     def _to_tensor(self, value: Any) -> Any:

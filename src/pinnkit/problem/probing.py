@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -89,13 +90,23 @@ def probe(bound: Bound, names: Names, points: Points, *, is_residual: bool = Tru
                 )
         part = bound({quantity: value[_SHUFFLED_PART] for quantity, value in values.items()})
         for whole, again in zip(results, part, strict=True):
-            expected = whole[_SHUFFLED_PART].detach().double()
-            margin = 1e-12 * float(expected.nan_to_num(0, 0, 0).abs().max())
-            if again.shape != expected.shape or not torch.allclose(
-                again.double(), expected, rtol=1e-6, atol=margin, equal_nan=True
-            ):
-                raise ValueError(
-                    "The function couples points: its value at one point changes with the others. It must be "
-                    "pointwise, so remove any mean, sum, shift or random draw over the points."
-                )
+            _require_same(again, whole[_SHUFFLED_PART])
     return len(results)
+
+
+def probe_known(compute: Callable[[Points], np.ndarray], points: Points) -> None:
+    """Check that functions of the point alone, which `compute` gives as rows, are pointwise."""
+    part = np.argsort(points.coordinates.sum(axis=1))[len(points) // 4 : len(points) // 2]
+    whole = torch.from_numpy(compute(points)[:, part])
+    if len(part):
+        _require_same(torch.from_numpy(compute(points[part])), whole)
+
+
+def _require_same(again: Tensor, expected: Tensor) -> None:
+    again, expected = again.detach().double(), expected.detach().double()
+    margin = 1e-12 * float(expected.nan_to_num(0, 0, 0).abs().max())
+    if again.shape != expected.shape or not torch.allclose(again, expected, 1e-6, margin, equal_nan=True):
+        raise ValueError(
+            "The function couples points: its value at one point changes with the others. It must be "
+            "pointwise, so remove any mean, sum, shift or random draw over the points."
+        )

@@ -15,7 +15,7 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.focus import find_focus
 from pinnkit.problem.names import Names
-from pinnkit.problem.probing import probe
+from pinnkit.problem.probing import probe, probe_known
 from pinnkit.problem.terms import Periodic, Term
 from pinnkit.problem.translation import Translator
 from pinnkit.sampling import Sampler, Sobol, Uniform
@@ -41,16 +41,12 @@ class Problem:
         if not isinstance(domain, Box):
             raise TypeError(f"The domain must be a pk.Box, as in pk.Box(x=(0, 1)); got {domain!r}.")
         self.domain, self.axes, self.zone = domain, domain.axes, zone
-        listed = [
-            Field(f) if isinstance(f, str) else f for f in ([fields] if isinstance(fields, str) else fields)
-        ]
+        listed = [Field(f) if isinstance(f, str) else f for f in ([fields] if isinstance(fields, str) else fields)]
         self.terms = (terms,) if isinstance(terms, Term) else tuple(terms)
         self.unknowns = dict(unknowns or {})
         self._require_kinds(listed)
         self.fields = {field.name: field for field in listed}
-        self.names = Names(
-            self.axes, {f.name: f.axes or tuple(self.axes) for f in listed}, list(self.unknowns)
-        )
+        self.names = Names(self.axes, {f.name: f.axes or tuple(self.axes) for f in listed}, list(self.unknowns))
         self._require_distinct_names(listed)
 
         constraints = self._translate()
@@ -107,9 +103,7 @@ class Problem:
         for field, inputs in self.names.inputs.items():
             states = [other for other in self.fields if other != field and not self.names.is_law(other)]
             if strangers := [name for name in inputs if name not in self.axes and name not in states]:
-                raise ProblemError(
-                    f"Field {field!r}: {unknown_name(strangers[0], [*self.axes, *states], 'axis')}"
-                )
+                raise ProblemError(f"Field {field!r}: {unknown_name(strangers[0], [*self.axes, *states], 'axis')}")
             if self.names.is_law(field) and any(name in self.axes for name in inputs):
                 raise ProblemError(f"Field {field!r} may depend on axes or on other fields, but not on both.")
 
@@ -130,19 +124,14 @@ class Problem:
             points = constraint.fixed or self.sample(64, np.random.default_rng(0), constraint.place, uniform)
             if not len(points):
                 raise ValueError(f"Its place holds no point of the domain {self.domain}. Check its on=.")
-            bounds = [
-                b
-                for part in constraint.parts
-                for b in (*part.expressions, *part.coefficients, part.target)
-                if b
-            ]
+            bounds = [b for part in constraint.parts for b in (*part.expressions, *part.coefficients, part.target) if b]
             kinds = {quantity.kind for bound in bounds for quantity in bound.arguments.values()}
             if kinds & {"normal", "normal_derivative"} and not points.normals.any(axis=1).all():
                 raise ValueError(
                     "It uses the normal, which exists only on a boundary. Place it with on=box.boundary or "
                     "on=box.face(...), or ask for a derivative such as u_x."
                 )
-            constraint.data(points)
+            probe_known(constraint.data, points)
             parts = []
             for part in constraint.parts:
                 size = max(probe(bound, self.names, points) for bound in part.expressions)

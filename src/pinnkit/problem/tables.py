@@ -47,7 +47,7 @@ def _match(heading: Any, candidates: Iterable[Any]) -> Any:
 def _numbers(heading: Any, column: Any) -> np.ndarray:
     """A column as floats, with NaN for missing cells."""
     if np.ma.isMaskedArray(column):
-        column = np.where(column.mask, None, column.data)
+        column = np.ma.filled(column.astype(object), np.nan)
     cells = as_floats(column) if isinstance(column, torch.Tensor) else np.atleast_1d(np.asarray(column))
     if cells.dtype.kind in "mMbc":
         raise ValueError(
@@ -56,7 +56,8 @@ def _numbers(heading: Any, column: Any) -> np.ndarray:
     if cells.dtype.kind not in "fiu":
         parsed = np.empty(cells.shape)
         for position, cell in np.ndenumerate(cells):
-            text = str(cell).strip().replace("\u2212", "-")
+            # float() would read an underscore as a separator of digits.
+            text = str(cell).strip().replace("\u2212", "-").replace("_", "?")
             try:
                 parsed[position] = np.nan if text.lower() in _MISSING_TEXT else float(text)
             except ValueError:
@@ -77,8 +78,14 @@ def _columns_of(table: Any) -> dict[Any, Any]:
             f"Observations needs a dict of arrays or a DataFrame; got {type(table).__name__}. "
             "Read a file with pandas.read_csv first."
         )
-    if getattr(getattr(table, "index", None), "name", None) is not None:
+    index = getattr(table, "index", None)
+    if index is not None and any(name is not None for name in index.names):
         table = table.reset_index()
+    elif index is not None and (index.nlevels > 1 or index.dtype.kind == "f"):
+        raise ValueError(
+            "The table's index holds unnamed numbers, as when a file's rows have more cells than its header. "
+            "Check sep= and skiprows=, name the index, or call reset_index(drop=True)."
+        )
     headings = list(table.keys())
     if repeated := [heading for heading in headings if headings.count(heading) > 1]:
         raise ValueError(f"The table has two columns named {repeated[0]!r}. Rename or drop one.")
@@ -102,18 +109,21 @@ def _meanings(term: Observations, table: dict[Any, Any], names: Names) -> dict[A
             meaning = stated[heading]
         else:
             meaning = _tidy(heading) if names.parse(_tidy(heading)) else _match(heading, names.offered())
-            is_empty = meaning is None and all(
-                str(cell).strip().lower() in _MISSING_TEXT for cell in np.ravel(column)
-            )
+            is_empty = meaning is None and all(str(cell).strip().lower() in _MISSING_TEXT for cell in np.ravel(column))
+            if meaning is None and (len(table) == 1 or set(str(heading)) & set(";\t|")) and not is_empty:
+                raise ValueError(
+                    f"Unknown column {heading!r}: the file seems to use another separator, or to have lines above "
+                    "its header. Tell pandas.read_csv its sep= or skiprows=."
+                )
             if meaning is None and not is_empty:
                 raise ValueError(
                     f"{unknown_name(str(heading), names.offered(), 'column')} Say what it holds with "
                     f"columns={{{heading!r}: name}}, or leave it out with columns={{{heading!r}: None}}."
                 )
-        if isinstance(meaning, str) and meaning in names.axes and meaning in meanings.values():
-            raise ValueError(
-                f"Two of the columns {list(table)} give {meaning!r}. Set them apart with columns=."
-            )
+        # Two sensors may be mapped to one field on purpose; any other repeat is a clash of headings.
+        is_repeat = isinstance(meaning, str) and meaning in meanings.values()
+        if is_repeat and (meaning in names.axes or heading not in stated):
+            raise ValueError(f"Two of the columns {list(table)} give {meaning!r}. Set them apart with columns=.")
         if meaning is not None:
             meanings[heading] = meaning
     return meanings
@@ -144,21 +154,13 @@ def read_table(term: Observations, names: Names, domain: Box) -> list[tuple[Boun
     if len(set(lengths.values())) > 1:
         raise ValueError(f"The columns differ in length: {lengths}. Give one row per reading.")
     count = max(lengths.values(), default=1)
-    axes = {
-        meaning: cells[h]
-        for h, meaning in meanings.items()
-        if isinstance(meaning, str) and meaning in names.axes
-    }
+    axes = {meaning: cells[h] for h, meaning in meanings.items() if isinstance(meaning, str) and meaning in names.axes}
     labels = {h: m if isinstance(m, str) else _tidy(h) for h, m in meanings.items() if m not in list(axes)}
     if not labels:
-        raise ValueError(
-            f"The table has no column of readings, only {list(table)}. Add one named after a field."
-        )
+        raise ValueError(f"The table has no column of readings, only {list(table)}. Add one named after a field.")
     for heading, column in cells.items():
         if column.ndim > 1 and not (heading not in labels and names.axes.is_vector(meanings[heading])):
-            raise ValueError(
-                f"Column {heading!r} has shape {column.shape}. Flatten every column with ravel()."
-            )
+            raise ValueError(f"Column {heading!r} has shape {column.shape}. Flatten every column with ravel().")
     coordinates = names.axes.join(axes, fill=np.zeros(names.axes.width).clip(domain.low, domain.high))[0]
     coordinates = np.broadcast_to(coordinates, (count, names.axes.width))
     sigmas, result = _sigmas(term, table, labels), []
@@ -179,9 +181,7 @@ def _require_axes(heading: Any, bound: Bound, names: Names, given: set[str]) -> 
     needed = [q.owner for q in bound.arguments.values() if q.kind == "coordinate"]
     needed += [axis for q in bound.arguments.values() if q.of_field for axis in names.axes_of(q.owner)]
     if missing := [axis for axis in needed if axis not in given]:
-        raise ValueError(
-            f"Column {heading!r} depends on {missing[0]}, and the table has no such column. Add it."
-        )
+        raise ValueError(f"Column {heading!r} depends on {missing[0]}, and the table has no such column. Add it.")
 
 
 def _require_inside(domain: Box, coordinates: np.ndarray, kept: np.ndarray) -> None:

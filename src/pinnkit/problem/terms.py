@@ -38,9 +38,7 @@ class Term:
         if self.weight is not None and not (
             isinstance(self.weight, numbers.Real) and 0 <= float(self.weight) < math.inf
         ):
-            raise ValueError(
-                f"Term {self.default_name!r}: weight= needs a number from 0 up; got {self.weight}."
-            )
+            raise ValueError(f"Term {self.default_name!r}: weight= needs a number from 0 up; got {self.weight}.")
 
     @property
     def default_name(self) -> str:

@@ -36,9 +36,7 @@ def _times(factor: Bound, quantity: Quantity) -> Bound:
 def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound, minus_one: Bound) -> Part:
     """Σ factor × quantity = value. Whatever depends on the point alone is set aside to be computed once."""
     pairs = [
-        (_quantity(quantity), factor)
-        if factor is None or factor.is_known
-        else (_times(factor, quantity), None)
+        (_quantity(quantity), factor) if factor is None or factor.is_known else (_times(factor, quantity), None)
         for factor, quantity in products
     ]
     if not value.is_known:
@@ -74,33 +72,23 @@ class Translator:
         raise TypeError("Use one of Equation, Dirichlet, Neumann, Robin, Initial, Periodic and Observations.")
 
     def _place(self, term: Term, default: Place) -> Place:
-        return (default if term.on is None else term.on).within(
-            self.names.axes, self.domain.low, self.domain.high
-        )
+        return (default if term.on is None else term.on).within(self.names.axes, self.domain.low, self.domain.high)
 
     def _condition(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> Constraint:
         parts, fields = [], []
         for key, value in term.values.items():
             quantity = self.names.parse(key)
             takes_derivatives = isinstance(term, Dirichlet | Initial)
-            if (
-                quantity is None
-                or not quantity.of_field
-                or not (takes_derivatives or key in self.names.inputs)
-            ):
+            if quantity is None or not quantity.of_field or not (takes_derivatives or key in self.names.inputs):
                 raise ValueError(unknown_name(key, self.names.inputs, "field"))
             if quantity.kind == "gradient":
                 raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
             fields.append(quantity.owner)
             slope = Quantity("normal_derivative", quantity.owner, self.names.normal_columns)
-            products: list[tuple[Bound | None, Quantity]] = [
-                (None, slope if isinstance(term, Neumann) else quantity)
-            ]
+            products: list[tuple[Bound | None, Quantity]] = [(None, slope if isinstance(term, Neumann) else quantity)]
             if isinstance(term, Robin):
                 if not isinstance(value, tuple | list) or len(value) != 3:
-                    raise TypeError(
-                        f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}."
-                    )
+                    raise TypeError(f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}.")
                 a, b, value = value
                 products = [(bind(a, self.names), quantity), (bind(b, self.names), slope)]
             parts.append(_linear_part(products, bind(value, self.names), bind(-1, self.names)))
@@ -126,9 +114,7 @@ class Translator:
             return first
         return term.on.within(self.names.axes, first.patches[0].low, first.patches[0].high)
 
-    def _periodic(
-        self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]
-    ) -> Constraint:
+    def _periodic(self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]) -> Constraint:
         period = self.domain.high[column] - self.domain.low[column]
         if np.isinf(period) or term.on is not None:
             raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
@@ -149,9 +135,7 @@ class Translator:
 
     def _observations(self, term: Observations, name: str) -> list[Constraint]:
         if not (term.on is None and term.points is None and term.sampler is None):
-            raise ValueError(
-                "Observations take their points from the table. Leave out on=, points= and sampler=."
-            )
+            raise ValueError("Observations take their points from the table. Leave out on=, points= and sampler=.")
         return [
             replace(
                 self._constraint(term, name, "observation", self.domain, [Part([bound])]),
@@ -165,13 +149,9 @@ class Translator:
         constraint = Constraint(name, kind, term, self.names, place, parts, self._samplers(term.sampler))
         if isinstance(term.points, numbers.Real):
             if not 1 <= float(term.points) <= MOST_POINTS or float(term.points) % 1:
-                raise ValueError(
-                    f"points= needs a whole number from 1 to {MOST_POINTS:,}; got {term.points}."
-                )
+                raise ValueError(f"points= needs a whole number from 1 to {MOST_POINTS:,}; got {term.points}.")
             return replace(constraint, count=int(float(term.points)))
-        return (
-            constraint if term.points is None else replace(constraint, fixed=self._listed(term.points, place))
-        )
+        return constraint if term.points is None else replace(constraint, fixed=self._listed(term.points, place))
 
     def _samplers(self, sampler: Any) -> list[Sampler]:
         axes = self.names.axes

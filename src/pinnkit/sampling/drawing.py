@@ -37,13 +37,11 @@ class Drawer:
 
     def __call__(self, count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         points = np.tile(low, (count, 1))
-        free = np.flatnonzero(low < high) if count else []
+        free = np.flatnonzero((low < high) & (count > 0)).tolist()
         # Columns of one design are drawn together: separate Sobol sequences would be correlated.
         for design in dict.fromkeys(self.samplers[column].design for column in free):
             columns = [column for column in free if self.samplers[column].design == design]
-            for column, unit in zip(
-                columns, unit_points(design, count, len(columns), self.rng).T, strict=True
-            ):
+            for column, unit in zip(columns, unit_points(design, count, len(columns), self.rng).T, strict=True):
                 values = self.samplers[column].quantile(unit, low[column], high[column])
                 if values is None:
                     values = self._default_law(column, unit, low[column], high[column])

@@ -10,7 +10,6 @@ from pinnkit.problems.forward import (
     poisson,
     sine_poisson,
 )
-
 from pinnkit.problems.inverse import half_plane, plane, rod
 
 __all__ = [

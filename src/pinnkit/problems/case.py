@@ -23,11 +23,23 @@ class Case:
     constants: Mapping[str, float] = field(default_factory=dict)
     window: Box | None = None
 
-    def error(self, solution: Any, field: str = "u", count: int = 20_000) -> float:
+    def error(self, solution: Any, field: str = "u", count: int = 20_000, window: Box | None = None) -> float:
         """The relative L2 error of anything that has `predict`, at random points."""
-        box = self.window or self.problem.domain
+        box = window or self.window or self.problem.domain
         points = np.random.default_rng(20_270_102).uniform(box.low, box.high, (count, box.axes.width))
-        coordinates = box.axes.split(points)
+        found, truth = self.compare(solution, field, box.axes.split(points))
+        return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
+
+    def mean_relative_error(self, solution: Any, field: str, window: Box, count: int = 200) -> float:
+        """The mean of |found − truth| / |truth| on a grid with `count` points along each axis of `window`."""
+        grids = np.meshgrid(*np.linspace(window.low, window.high, count).T)
+        found, truth = self.compare(solution, field, dict(zip(window.axes, map(np.ravel, grids), strict=True)))
+        return float(np.mean(np.abs(found / truth - 1)))
+
+    def compare(
+        self, solution: Any, field: str, coordinates: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A field's predicted and true values at a flat list of points."""
+        found = solution.predict(**coordinates)[field]
         arguments = {name: coordinates[name] for name in parameter_defaults(self.exact[field])}
-        truth = call_on_arrays(self.exact[field], arguments, count)
-        return float(np.linalg.norm(solution.predict(**coordinates)[field] - truth) / np.linalg.norm(truth))
+        return found, call_on_arrays(self.exact[field], arguments, len(found))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pinnkit.geometry.box import Box
@@ -14,20 +15,20 @@ from pinnkit.problem.terms import Dirichlet, Equation, Observations, Term
 from pinnkit.problems.case import Case
 
 Layout = Literal["wide", "uniform"]
-Function = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Function = Callable[[Tensor, Tensor], Tensor]
 
 
-def _wave_packet(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, ...]:
+def _wave_packet(along: Tensor, across: Tensor) -> tuple[Tensor, ...]:
     """exp(−r²/2)·cos(10·along), with its slopes along and across, and its Laplacian."""
-    envelope = np.exp(-(along**2 + across**2) / 2)
-    u, quadrature = envelope * np.cos(10 * along), envelope * np.sin(10 * along)
+    envelope = torch.exp(-(along**2 + across**2) / 2)
+    u, quadrature = envelope * torch.cos(10 * along), envelope * torch.sin(10 * along)
     laplacian = (along**2 + across**2 - 102) * u + 20 * along * quadrature
     return u, -along * u - 10 * quadrature, -across * u, laplacian
 
 
-def _conductivity(y: np.ndarray, middle: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+def _conductivity(y: Tensor, middle: float, width: float) -> tuple[Tensor, Tensor]:
     """1 + 2/(1 + exp(−(y − middle)/width)), with its slope."""
-    step = np.tanh((y - middle) / width / 2)
+    step = torch.tanh((y - middle) / width / 2)
     return 2 + step, (1 - step**2) / (2 * width)
 
 
@@ -43,18 +44,23 @@ def _diffusion_case(
     conditions: list[Term],
 ) -> Case:
     def diffusion(x: Tensor, y: Tensor, k: Tensor, grad_k: Tensor, grad_u: Tensor, lap_u: Tensor) -> Tensor:
-        return k * lap_u + (grad_k * grad_u).sum(dim=1) - source(x, y)  # type: ignore[arg-type]
+        return k * lap_u + (grad_k * grad_u).sum(dim=1) - source(x, y)
 
     table = {"x": points[0], "y": points[1]}
     for name, exact in ({"u": u, "k": k} if observe_k else {"u": u}).items():
-        values = exact(*points)
+        values = exact(torch.from_numpy(points[0]), torch.from_numpy(points[1])).numpy()
         table[name] = values + noise * np.abs(values) * rng.standard_normal(len(values))
     problem = Problem(domain, ["u", "k"], [Equation(diffusion), Observations(table), *conditions])
     return Case(problem, {"u": u, "k": k}, window=Box(x=(-3, 3), y=(max(domain.low[1], -3), 3)))
 
 
 def plane(
-    observations: int = 10_000, noise: float = 0.0, *, layout: Layout = "wide", observe_k: bool = True, seed: int = 0
+    observations: int = 10_000,
+    noise: float = 0.0,
+    *,
+    layout: Layout = "wide",
+    observe_k: bool = True,
+    seed: int = 0,
 ) -> Case:
     """∇·(k∇u) = f on the whole plane, with u = exp(−r²/2) cos 10y and k = 1 + 2/(1 + e^(−y)).
 
@@ -62,7 +68,7 @@ def plane(
     Their noise is `noise` × |value| × N(0, 1), and the solver is not told of it.
     """
 
-    def source(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def source(x: Tensor, y: Tensor) -> Tensor:
         (_, u_y, _, lap_u), (k, k_y) = _wave_packet(y, x), _conductivity(y, 0, 1)
         return k * lap_u + k_y * u_y
 
@@ -74,7 +80,12 @@ def plane(
 
 
 def half_plane(
-    observations: int = 10_000, noise: float = 0.0, *, layout: Layout = "wide", observe_k: bool = True, seed: int = 0
+    observations: int = 10_000,
+    noise: float = 0.0,
+    *,
+    layout: Layout = "wide",
+    observe_k: bool = True,
+    seed: int = 0,
 ) -> Case:
     """∇·(k∇u) = f on y ≥ 0, with u = exp(−r²/2) cos 10x given on y = 0, and k = 1 + 2/(1 + e^((y − 1.5)/0.75)).
 
@@ -82,7 +93,7 @@ def half_plane(
     [−3, 3] × [0, 3]. The noise is as for `plane`.
     """
 
-    def source(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def source(x: Tensor, y: Tensor) -> Tensor:
         (_, _, u_y, lap_u), (k, k_y) = _wave_packet(x, y), _conductivity(y, 1.5, -0.75)
         return k * lap_u + k_y * u_y
 

@@ -3,6 +3,9 @@
 import torch
 from torch import nn
 
+from pinnkit.derivatives.jet import Jet
+from pinnkit.derivatives.modules import propagate
+from pinnkit.derivatives.plan import plan_for
 from pinnkit.nn import DualNetwork
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.problem import Problem
@@ -37,6 +40,7 @@ def assemble(
     wrapped.to(device, dtype)
     for branch in wrapped.branches:
         _require_fit(branch)
+        _require_smooth(branch, max(problem.order(field) for field in branch.fields))
     return wrapped
 
 
@@ -73,3 +77,25 @@ def _require_fit(branch: Branch) -> None:
         raise ProblemError(
             f"The model for {branch.fields} is random or couples points. Remove dropout and batch normalisation."
         )
+
+
+@torch.no_grad()
+def _require_smooth(branch: Branch, order: int) -> None:
+    """Along a line, each derivative that the equations use must integrate to the one below it.
+
+    At a kink it does not. The residual would miss the kink, and could vanish for a wrong solution.
+    """
+    count = 2001
+    direction = branch.scale.new_tensor([1 / (1 + 0.3 * column) for column in range(branch.width)])
+    line = branch.scale.new_zeros(order + 1, count, branch.width)
+    line[0] = torch.linspace(-1, 1, count, device=line.device)[:, None] * direction + (1 - direction) / 2
+    line[1:2] = direction
+    channels = propagate(branch.network, Jet(plan_for([(0,) * order]), line)).data.reshape(order + 1, count, -1)
+    for n in range(1, order + 1):
+        changes, slopes = channels[n - 1].diff(dim=0), (channels[n, 1:] + channels[n, :-1]) / (count - 1)
+        rounding = count * torch.finfo(line.dtype).eps * channels[n - 1].abs().max()
+        if (changes - slopes).abs().sum() > 0.1 * changes.abs().sum() + rounding:
+            raise ProblemError(
+                f"The equations differentiate {branch.fields} to order {order}, and the model is not that smooth. "
+                f"Use an activation such as tanh in place of ReLU, and splines of degree {order} or more."
+            )

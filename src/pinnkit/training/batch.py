@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pinnkit.derivatives.jet import Tape
 from pinnkit.geometry.places import Points
@@ -12,6 +13,32 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.model import FieldModel
+
+_MOST_STRETCH = 300.0
+
+
+def chunks(count: int, size: int = 8192) -> Iterator[slice]:
+    """Slices that cover `count` rows, each small enough to stay in the cache."""
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _far_field_stretch(model: FieldModel, constraint: Constraint, points: Points) -> Tensor | None:
+    """A factor on an equation that fades towards infinity, as u″ = f does, which restores its hold there.
+
+    Far out, a derivative of the network is the compressed axis's slope to the power of its order.
+    """
+    quantities = [quantity for quantity in constraint.quantities if quantity.of_field]
+    if constraint.kind != "equation" or constraint.term.weight is not None or not quantities:
+        return None
+    branch = max(model.branches, key=lambda branch: len(branch.columns))
+    if branch.input_map.is_linear or len(branch.columns) < constraint.names.axes.width:
+        return None
+    slopes = pad(branch.input_map.slopes(model.tensor(points.coordinates)), (0, len(model.fields)), value=1.0)
+    sizes = [
+        slopes[:, q.columns].prod(dim=1) if q.kind == "derivative" else slopes[:, q.columns].amax(dim=1) ** q.order()
+        for q in quantities
+    ]
+    return torch.stack(sizes).amax(dim=0).reciprocal().clamp(max=_MOST_STRETCH)
 
 
 class Batch:
@@ -22,6 +49,7 @@ class Batch:
         self.data = model.tensor(constraint.data(points))
         if constraint.readings:
             self.data[0] = model.tensor(constraint.readings.values[rows])
+        self.stretch = _far_field_stretch(model, constraint, points)
         sides = [points]
         if constraint.shift is not None:
             sides.append(Points.inside(points.coordinates + constraint.shift))
@@ -43,13 +71,19 @@ class Batch:
         chosen = np.random.default_rng(0).choice(len(self), count, replace=False)
         return Batch(self.model, self.constraint, self.points[chosen], None if self.rows is None else self.rows[chosen])
 
+    def combine(self, values: Mapping[Quantity, Tensor]) -> Tensor:
+        residuals = self.constraint.residuals(values, self.data)
+        return residuals if self.stretch is None else residuals * self.stretch
+
     def residuals(self, tape: Tape | None = None) -> Tensor:
         """Shape `(size, N)`."""
-        near, *far = (self.constraint.residuals(evaluate(tape), self.data) for evaluate in self.evaluations)
+        near, *far = (self.combine(evaluate(tape)) for evaluate in self.evaluations)
         return near - far[0] if far else near
 
-    def gradients(self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0) -> tuple[Tensor, Iterator[tuple[int, slice, Tensor]]]:
-        """The residuals times `factor`, and their Jacobian in pieces (component, columns, `(N, columns)` block) to be summed.
+    def gradients(
+        self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0
+    ) -> tuple[Tensor, Iterator[tuple[int, slice, Tensor]]]:
+        """The residuals times `factor`, and their Jacobian as (component, columns, block) pieces to be summed.
 
         `parameters` gives the columns of each trained parameter, by its id.
         """
@@ -82,11 +116,11 @@ class Batch:
             values, *far = (evaluate() for evaluate in self.evaluations)
         leaves = {q: value.clone().requires_grad_() for q, value in values.items() if not q.is_known}
         with torch.enable_grad():
-            residuals = self.constraint.residuals(values | leaves, self.data)
+            residuals = self.combine(values | leaves)
             slopes = [
                 torch.autograd.grad(row.sum(), list(leaves.values()), retain_graph=True, materialize_grads=True)
                 for row in residuals
             ]
-        residuals = residuals.detach() - (self.constraint.residuals(far[0], self.data) if far else 0)
+        residuals = residuals.detach() - (self.combine(far[0]) if far else 0)
         by_quantity = zip(leaves, zip(*slopes, strict=True), strict=True)
         return residuals, {quantity: (values[quantity], torch.stack(slope)) for quantity, slope in by_quantity}

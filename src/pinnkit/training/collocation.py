@@ -26,13 +26,19 @@ class Collocation:
     """Holds a constraint's current `batch`. Points that the user listed or counted stay as given."""
 
     def __init__(
-        self, problem: Problem, model: FieldModel, constraint: Constraint, count: int | None, rng: np.random.Generator
+        self,
+        problem: Problem,
+        model: FieldModel,
+        constraint: Constraint,
+        count: int | None,
+        rng: np.random.Generator,
     ) -> None:
         """With a `count` of None, all of the readings are used."""
         self.problem, self.model, self.constraint, self.rng = problem, model, constraint, rng
         self.adaptive = next((s for s in constraint.samplers if isinstance(s, Adaptive)), None)
         self.redraw = next((s.redraw for s in constraint.samplers if s.redraw), False)
         self.held_out = np.empty(0, dtype=int)  # readings kept from training, to judge the fit by
+        self.density = 1  # a factor on the default number of points
         self.resize(count)
 
     @property

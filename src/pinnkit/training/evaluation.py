@@ -38,9 +38,7 @@ class Evaluation:
         self.passes: list[tuple[Branch, Plan, Jet | None]] = []
         for branch in model.branches:
             # A law's derivatives need the same derivatives of the fields that it depends on.
-            wanted = [
-                q for q in quantities if q.of_field and {q.owner, *names.inputs[q.owner]} & set(branch.fields)
-            ]
+            wanted = [q for q in quantities if q.of_field and {q.owner, *names.inputs[q.owner]} & set(branch.fields)]
             if wanted:
                 plan = _plan(wanted, None if branch.states else names.axes.width)
                 inputs = None if branch.states else branch.inputs(Jet.of_points(coordinates, plan))

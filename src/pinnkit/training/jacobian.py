@@ -51,6 +51,7 @@ class Jacobian:
             out[block.rows, block.columns] = block.matrix
         return out if self.ridge is None else torch.cat([out, torch.diag(self.ridge)])
 
+    @cached_property
     def trace(self) -> float:
         """The trace of JᵀJ, without the prior."""
         return sum(float(block.matrix.flatten().dot(block.matrix.flatten())) for block in self.blocks)
@@ -73,25 +74,42 @@ class Jacobian:
             out.diagonal().add_(self.ridge.square())
         return out
 
-    def normal_solver(self, damping: float) -> Callable[[Tensor], Tensor] | None:
-        """The map r → argmin |Js + r|² + damping·|s|², or None if rounding defeats the Cholesky factor."""
+    def cholesky(self, damping: float) -> Tensor | None:
+        """The upper Cholesky factor of gram + damping, or None if rounding defeats it."""
         matrix = self.gram.clone()
         matrix.diagonal().add_(damping)
         # The transpose is column-major, as LAPACK wants it, and its upper triangle is the one filled.
         upper, failed = torch.linalg.cholesky_ex(matrix.T, upper=True)
-        if failed:
+        return None if failed else upper
+
+    def gram_inverse(self, damping: float) -> Callable[[Tensor], Tensor] | None:
+        """The map v → (gram + damping)⁻¹v."""
+        if (upper := self.cholesky(damping)) is None:
             return None
 
         def inverse(vector: Tensor) -> Tensor:
             half = torch.linalg.solve_triangular(upper.T, vector[:, None], upper=False)
             return torch.linalg.solve_triangular(upper, half, upper=True)[:, 0]
 
+        return inverse
+
+    def normal_solver(self, damping: float) -> Callable[[Tensor], Tensor] | None:
+        """The map r → argmin |Js + r|² + damping·|s|², by the normal equations."""
+        if (inverse := self.gram_inverse(damping)) is None:
+            return None
         if self.is_wide:
             return lambda residual: -self.transposed_times(inverse(residual))
         return lambda residual: -inverse(self.transposed_times(residual))
 
-    def orthogonal_solver(self, damping: float) -> Callable[[Tensor], Tensor]:
-        """The same map by QR, which does not square the condition number and so admits far less damping."""
+    def hessian_inverse(self, damping: float) -> Callable[[Tensor], Tensor] | None:
+        """The map v → (JᵀJ + damping)⁻¹v."""
+        inverse = self.gram_inverse(damping)
+        if inverse is None or not self.is_wide:
+            return inverse
+        return lambda vector: (vector - self.transposed_times(inverse(self.times(vector)))) / damping
+
+    def orthogonal_factor(self, damping: float) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+        """The map of `normal_solver` by QR, with its factor R. QR does not square the condition number."""
         tall = self.dense().T if self.is_wide else self.dense()
         height, width = tall.shape
         identity = torch.eye(width, dtype=tall.dtype, device=tall.device)
@@ -105,4 +123,4 @@ class Jacobian:
             rotated = torch.ormqr(reflectors, scalars, pad(residual, (0, width))[:, None], transpose=True)
             return -torch.linalg.solve_triangular(upper, rotated[:width], upper=True)[:, 0]
 
-        return solve
+        return solve, upper

@@ -5,17 +5,19 @@ import math
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from pinnkit.problem.constraints import Constraint
 from pinnkit.sampling import Adaptive
 from pinnkit.training.history import History, Reason
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage, Stepper
 from pinnkit.training.review import Review, review
-from pinnkit.training.weighting import Weighting
+from pinnkit.training.weighting import Prior, Weighting
 
 _DIVERGENCE_FACTOR = 1e6
 
@@ -37,6 +39,7 @@ class Track:
     history: History = field(default_factory=History)
     reviews: list[Review] = field(default_factory=list)
     lowest: tuple[float, Tensor] | None = None
+    is_noisy: bool = False  # once noise is being fitted, a lower misfit no longer means a better model
 
     @staticmethod
     def start(objective: Objective, stage: Stage) -> "Track":
@@ -59,14 +62,26 @@ class Snapshot:
     review: Review | None
     history: History
     weighting: Weighting
-    ridge: Tensor | None
+    prior: Prior | None
     rows: int
+    is_noisy: bool
+    points: dict[Constraint, np.ndarray]
 
     @staticmethod
     def of(track: Track) -> "Snapshot":
         objective, last = track.objective, track.reviews[-1] if track.reviews else None
         model = copy.deepcopy(objective.model)
-        return Snapshot(model, last, track.history, objective.weighting.copy(), objective.ridge, objective.rows)
+        points = {batch.constraint: batch.points.coordinates for batch in objective.batches}
+        return Snapshot(
+            model,
+            last,
+            track.history,
+            objective.weighting.copy(),
+            objective.prior,
+            objective.rows,
+            track.is_noisy,
+            points,
+        )
 
 
 class Run:
@@ -82,7 +97,6 @@ class Run:
         self.work = 0.0
         self.track: Track | None = None
         self.best: Snapshot | None = None
-        self.keeps_latest = False  # once noise is being fitted, a lower misfit no longer means a better model
         self._record = math.inf
         self._step_seconds = self._review_seconds = 0.0
 
@@ -114,7 +128,7 @@ class Run:
             track.history[-1]["fresh"] = findings.score
         # Fresh points differ between reviews, so a later model that is nearly as good is preferred.
         self._record = min(findings.score, self._record)
-        if self.best is None or findings.score <= 1.3 * self._record or (self.keeps_latest and findings.score < math.inf):
+        if self.best is None or findings.score <= 1.3 * self._record or (track.is_noisy and findings.score < math.inf):
             self.best = Snapshot.of(track)
         self.bar.set_postfix_str(f"residual {findings.score:.1e}, {track.objective.size} parameters", refresh=False)
         self._review_seconds = time.perf_counter() - before
@@ -156,7 +170,7 @@ class Run:
             raise Stop("diverged", f"The loss reached {loss:.1e} at step {number + 1} of {record['stage']}")
         if track.lowest is None or loss < track.lowest[0]:
             track.lowest = loss, start
-        self.work += track.stage.work(objective.height, objective.size)
+        self.work += track.stepper.work(objective.height, objective.size)
         self._step_seconds = time.perf_counter() - before
 
     def outcome(self) -> Snapshot | None:
@@ -172,7 +186,7 @@ class Run:
 
 
 def run_stages(run: Run, objective: Objective, stages: list[Stage]) -> Stop:
-    """Run the user's stages in turn."""
+    """Run the user's stages in turn. If they all finish, the last model is the result, as in a plain loop."""
     track, causes = Track.start(objective, stages[0]), []
     for stage in stages[1:]:
         stage.start(objective)  # a faulty schedule should fail now, not after the earlier stages
@@ -191,4 +205,5 @@ def run_stages(run: Run, objective: Objective, stages: list[Stage]) -> Stop:
                 break
             run.adapt(track)
         causes.append(f"{type(stage).__name__} {cause}")
+    run.best = Snapshot.of(track)
     return Stop("finished", "; ".join(causes))

@@ -46,6 +46,10 @@ class InputMap(JetModule):
         compressed = jet.through(functions.arctan).affine(self.gain, self.lift)
         return jet.holding(torch.where(self.gain > 0, compressed.data, jet.data))
 
+    def slopes(self, inputs: Tensor) -> Tensor:
+        """The map's slope along each input, relative to its slope at the centre."""
+        return 1 / (1 + ((inputs - self.centre) / self.length * (self.gain > 0)).square())
+
 
 class Branch(JetModule):
     """A network and its fields: field = offset + scale × output, or the exponential of that if positive.

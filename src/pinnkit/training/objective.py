@@ -1,21 +1,23 @@
 """The objective: one weighted residual vector, its squared norm and its Jacobian."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.problem.binding import ProblemError, blame
-from pinnkit.problem.constraints import Constraint
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import Bound, ProblemError, blame
+from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.problem import Problem
 from pinnkit.training.assembly import assemble
 from pinnkit.training.batch import Batch
 from pinnkit.training.collocation import Collocation, default_count
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
-from pinnkit.training.weighting import Weighting
+from pinnkit.training.weighting import Prior, Weighting
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
 _BALANCE_POINTS = 512
@@ -53,7 +55,7 @@ class Objective:
             for c in problem.constraints
         ]
         self.weighting = Weighting(problem)
-        self.ridge: Tensor | None = None  # a prior: ridge × parameters joins the residual vector
+        self.prior: Prior | None = None
         self._buffers: dict[Constraint, Tensor] = {}
         self._require_finite()
         self.balance()
@@ -63,7 +65,7 @@ class Objective:
         successor = Objective(self.problem, model, seed=self.rng, rows=rows)
         successor.weighting = self.weighting.copy()
         for mine, theirs in zip(self.collocations, successor.collocations, strict=True):
-            theirs.held_out = mine.held_out
+            theirs.held_out, theirs.density = mine.held_out, mine.density
         return successor
 
     @property
@@ -110,7 +112,8 @@ class Objective:
         self.rows = rows
         for collocation in self.collocations:
             constraint = collocation.constraint
-            collocation.resize(readings if constraint.readings else default_count(self.problem, constraint, rows))
+            count = collocation.density * default_count(self.problem, constraint, rows)
+            collocation.resize(readings if constraint.readings else count)
         self.refresh()
 
     def balance(self) -> None:
@@ -128,6 +131,7 @@ class Objective:
     def refresh(self) -> None:
         """Take up a change of points or weights."""
         self._factors = [self.model.tensor(self.weighting.factors(batch)) for batch in self.batches]
+        self._ridge = (self.weighting.chi_square_weight * self.prior.precision).sqrt() if self.prior else None
         self._heights = [len(batch) * batch.constraint.size for batch in self.batches]
 
     def vector(self) -> Tensor:
@@ -167,8 +171,17 @@ class Objective:
             blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1)))
             top += residuals.numel()
         with torch.no_grad():
-            ridge = None if self.ridge is None else self.ridge.double()
+            ridge = None if self._ridge is None else self._ridge.double()
             return self._with_prior(parts).double(), Jacobian(blocks, self.size, ridge)
+
+    def gradients_of(self, expression: Bound, coordinates: np.ndarray) -> Tensor:
+        """The `(N, parameters)` Jacobian of any expression at some points."""
+        constraint = replace(self.problem.constraints[0], parts=[Part([expression])], readings=None, shift=None)
+        batch = Batch(self.model, constraint, Points.inside(coordinates))
+        gradients = batch.data.new_zeros(len(batch), self.size)
+        for _, columns, block in batch.gradients(self.columns)[1]:
+            gradients[:, columns] += block
+        return gradients
 
     @property
     def height(self) -> int:
@@ -192,8 +205,8 @@ class Objective:
         self._buffers.clear()
 
     def _with_prior(self, parts: list[Tensor]) -> Tensor:
-        if self.ridge is not None:
-            parts.append(self.ridge * torch.cat([p.reshape(-1) for p in self._parameters]))
+        if self.prior is not None and self._ridge is not None:
+            parts.append(self._ridge * (torch.cat([p.reshape(-1) for p in self._parameters]) - self.prior.mean))
         return torch.cat(parts)
 
     def _reach(self, batch: Batch) -> slice:

@@ -1,25 +1,23 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.places import Points
 from pinnkit.nn import DualNetwork
 from pinnkit.problem.binding import bind
 from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
+from pinnkit.training.batch import chunks
 from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.posterior import Estimate, Posterior
+from pinnkit.training.summary import summarise
 from pinnkit.training.train import Outcome
-
-_CHUNK = 8192
-
-
-def chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 class Result:
@@ -29,6 +27,7 @@ class Result:
     converged: whether every term holds at points that training never saw.
     status: why training stopped, and the remedy if there is one.
     history: the loss and its terms at each step.
+    unknowns: each constant's `value`, `std` and `interval()`.
     residuals: each term's relative residual at fresh points.
     """
 
@@ -38,6 +37,39 @@ class Result:
         self.status, self.converged, self.seconds = outcome.status, outcome.converged, outcome.seconds
         review = outcome.snapshot.review
         self.residuals = {c.label: finding.relative for c, finding in review.findings.items()} if review else {}
+        self.posterior = Posterior(problem, outcome.snapshot)
+        self.unknowns = {name: Estimate(self.posterior, name) for name in problem.unknowns}
+
+    def __repr__(self) -> str:
+        return f"Solution({', '.join(self.problem.fields)}; {self.status})"
+
+    def summary(self) -> str:
+        """The status, the residuals, the constants with their uncertainty, and the misfit against the noise."""
+        return summarise(self.status, self.residuals, self.unknowns, self.posterior)
+
+    @property
+    def correlations(self) -> np.ndarray:
+        """The correlation matrix of the constants, in the order of `unknowns`."""
+        return self.posterior.correlations
+
+    def band(self, field: str, /, level: float = 0.95, **coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends of a pointwise interval for a field, or for a name such as "u_x"."""
+        points, shape = self.problem.axes.join(coordinates)
+        centre = self.evaluate(field, **coordinates)
+        reach = self.posterior.quantile(level) * self.posterior.std(bind(field, self.problem.names), points)
+        reach = reach.reshape(shape)
+        if field in self.problem.fields and self.problem.fields[field].positive:
+            return centre * np.exp(-reach / centre), centre * np.exp(reach / centre)
+        return centre - reach, centre + reach
+
+    def law(self, field: str, /, **states: Any) -> np.ndarray:
+        """A law such as k(u) at given values of the fields that it depends on: `solution.law("k", u=values)`."""
+        if field not in self.problem.fields or not self.problem.names.is_law(field):
+            raise ValueError(f'{field!r} is not a law. State one as pk.Field("k", axes=["u"]), or use predict.')
+        branch, column = self.model.locate(field)
+        points, shape = Axes(dict.fromkeys(branch.states)).join(states)
+        with torch.no_grad():
+            return branch(branch.input_map(self.model.tensor(points)))[:, column].cpu().numpy().reshape(shape)
 
     @property
     def network(self) -> nn.Module:

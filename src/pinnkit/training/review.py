@@ -20,11 +20,12 @@ class Finding:
     """One constraint's residuals at fresh points.
 
     `relative` is their root mean square over the size of the parts that they balance, so it is free of units.
-    `trained` is the same at the training points.
+    `trained` is the same at the training points, and `scales` holds that size for each component.
     """
 
     relative: float
     trained: float
+    scales: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Review:
     sizes: dict[str, Size]
 
     def _worst(self, of_readings: bool) -> float:
-        values = [f.relative for c, f in self.findings.items() if bool(c.readings) == of_readings and c.term.weight != 0]
+        values = [
+            f.relative for c, f in self.findings.items() if bool(c.readings) == of_readings and c.term.weight != 0
+        ]
         return float(np.max(values, initial=0.0))
 
     @property
@@ -51,14 +54,19 @@ class Review:
         return float(np.nan_to_num(np.hypot(self.physics, self.misfit), nan=np.inf, posinf=np.inf))
 
     @property
-    def worst(self) -> Constraint:
-        return max(self.findings, key=lambda c: np.fmin(self.findings[c].relative, np.inf) if c.term.weight != 0 else 0)
+    def worst_of_physics(self) -> Constraint:
+        return max(
+            (c for c in self.findings if not c.readings),
+            key=lambda c: np.fmin(self.findings[c].relative, np.inf) if c.term.weight != 0 else 0,
+        )
 
     @property
     def lags(self) -> bool:
         """Whether the worst term is much worse at fresh points than at its own, and could be given more."""
-        finding = self.findings[self.worst]
-        return finding.relative > 3 * finding.trained and not self.worst.fixed and not self.worst.count
+        if not self.physics:
+            return False
+        worst = self.worst_of_physics
+        return self.physics > 3 * self.findings[worst].trained and not worst.fixed and not worst.count
 
 
 def field_sizes(objective: Objective) -> dict[str, Size]:
@@ -79,11 +87,17 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
         if constraint.readings:
-            pool = Batch.of_readings(objective.model, constraint, collocation.held_out if len(collocation.held_out) else None)
+            pool = Batch.of_readings(
+                objective.model, constraint, collocation.held_out if len(collocation.held_out) else None
+            )
         else:
             count = 4 * max(len(collocation.batch), default_count(problem, constraint, 256))
             points = problem.sample(min(count, _MOST_FRESH_POINTS), objective.rng, constraint.place)
-            pool = Batch(objective.model, constraint, constraint.fixed if constraint.fixed and constraint.kind != "equation" else points)
+            pool = Batch(
+                objective.model,
+                constraint,
+                constraint.fixed if constraint.fixed and constraint.kind != "equation" else points,
+            )
         residuals, sensitivities = pool.sensitivities()
         parts = residuals.new_zeros(residuals.shape)
         for quantity, (values, slopes) in sensitivities.items():
@@ -96,7 +110,8 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         scale = _rms(parts).clamp(min=1e-300)
         with torch.no_grad():
             trained = collocation.batch.thinned(_MOST_FRESH_POINTS).residuals()
-        findings[constraint] = Finding(*(float((_rms(r) / scale).max()) for r in (residuals, trained)))
+        fresh, at_training = (float((_rms(r) / scale).max()) for r in (residuals, trained))
+        findings[constraint] = Finding(fresh, at_training, scale.cpu().numpy())
         pools[constraint] = pool, residuals
     return Review(findings, sizes), pools
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule
 from pinnkit.problem.binding import blame
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
+from pinnkit.sampling import Uniform
 from pinnkit.training.batch import Batch
 from pinnkit.training.model import FieldModel
 
@@ -61,24 +62,35 @@ def measured_sizes(model: FieldModel, points: Tensor) -> dict[str, Size]:
     return {f: Size(m, s) for f, m, s in zip(model.fields, means.tolist(), spreads.tolist(), strict=True)}
 
 
-def estimate_sizes(problem: Problem) -> dict[str, Size]:
-    """Means come from stated values. Spreads come from those too, or by dimensional analysis of the terms."""
-    rng = np.random.default_rng(0)
-    networks: dict[tuple[str, ...], nn.Module] = {(field,): _Zero() for field in problem.fields}
-    model = FieldModel(problem, networks, scaling=True)
-    batches = [
-        Batch.of_readings(model, c) if c.readings else Batch(model, c, c.fixed or problem.sample(256, rng, c.place))
+def resting_batches(problem: Problem, sizes: dict[str, Size], count: int, rng: np.random.Generator) -> list[Batch]:
+    """A batch for each constraint, on a model whose fields rest at their means. Random points cannot alias."""
+    uniform = [Uniform()] * problem.axes.width
+    model = FieldModel(problem, {(field,): _Zero() for field in problem.fields}, scaling=True)
+    model.requires_grad_(False)
+    apply_sizes(model, sizes)
+    return [
+        Batch.of_readings(model, c)
+        if c.readings
+        else Batch(model, c, c.fixed or problem.sample(count, rng, c.place, uniform))
         for c in problem.constraints
     ]
+
+
+def estimate_sizes(problem: Problem) -> dict[str, Size]:
+    """Means come from stated values. Spreads come from those too, or by dimensional analysis of the terms."""
+    ones = dict.fromkeys(problem.fields, Size(1.0, 1.0))
+    batches = resting_batches(problem, ones, 1024, np.random.default_rng(0))
     means, spreads = _from_stated_values(problem, batches)
     observed = {q.owner for c in problem.observations if (q := c.parts[0].stated) and q.order() == 0}
     unit = {field: Size(means[field], 1.0) for field in problem.fields}
-    apply_sizes(model, unit)
+    apply_sizes(batches[0].model, unit)
     balances = [balance for batch in batches for balance in _balances(problem, batch, unit)]
     for forcing, leader, response in balances:
         # Rounding in a constant solution's residual says nothing of its spread.
-        if leader and forcing / response[leader] > 1e-12 * abs(means[leader]) and not (
-            leader in observed and spreads[leader]
+        if (
+            leader
+            and forcing / response[leader] > 1e-12 * abs(means[leader])
+            and not (leader in observed and spreads[leader])
         ):
             spreads[leader] = max(spreads[leader], forcing / response[leader])
     for field in problem.fields:

@@ -13,6 +13,7 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.assembly import assemble
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.race import Race
 from pinnkit.training.history import Status
 from pinnkit.training.loop import Run, Snapshot, Stop, run_stages
 from pinnkit.training.model import FieldModel
@@ -59,7 +60,7 @@ def train(
     def place(network: nn.Module) -> FieldModel:
         return assemble(problem, network, scaling=scaling, device=device, dtype=dtype)
 
-    run = Run(seconds, progress, stages and sum(stage.steps for stage in stages))
+    run = Run(seconds, progress, sum(stage.steps for stage in stages) if stages else None)
     pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance)
     try:
         with torch.enable_grad():
@@ -75,7 +76,7 @@ def train(
     snapshot = run.outcome()
     assert snapshot is not None
     snapshot.model.zero_grad()
-    return Outcome(snapshot, *judge(stop, snapshot, tolerance), run.elapsed)
+    return Outcome(snapshot, *judge(problem, stop, snapshot, tolerance), run.elapsed)
 
 
 def _checked_stages(stages: Sequence[Stage] | Stage | None) -> list[Stage] | None:
@@ -90,7 +91,7 @@ def _checked_stages(stages: Sequence[Stage] | Stage | None) -> list[Stage] | Non
 def _drive(pilot: Pilot, model: FieldModel | None, stages: list[Stage] | None) -> Stop:
     problem = pilot.problem
     if stages is None and model is None:
-        return pilot.climb(*pilot.race(estimate_sizes(problem)))
+        return pilot.climb(*Race(pilot).winner())
     if model is None:
         model = pilot.place(designs.build(problem, designs.GENERAL, estimate_sizes(problem), pilot.rng))
     if stages is None:

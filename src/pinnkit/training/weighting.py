@@ -2,31 +2,45 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import Batch
 
 
+@dataclass(frozen=True)
+class Prior:
+    """A Gaussian prior on the flat parameters. It adds Σ precision × (parameter − mean)² to χ²."""
+
+    precision: Tensor
+    mean: Tensor | float = 0.0
+
+
 class Weighting:
     """Weights by constraint. Those that the user set are kept, and the others are balanced.
 
     Readings with a noise level, stated or estimated, enter as `chi_square_weight` × Σ (misfit / σ)².
-    `strictness` multiplies the weight of the physics against all readings.
+    `strictness` multiplies the weight of the physics against all readings, and `emphasis` that of one column.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.weights = {c: np.full(c.size, 1.0 if c.term.weight is None else c.term.weight) for c in problem.constraints}
+        self.weights = {
+            c: np.full(c.size, 1.0 if c.term.weight is None else c.term.weight) for c in problem.constraints
+        }
         self.automatic = [c for c in problem.constraints if c.term.weight is None]
         self.sigma = {c: c.readings.sigma for c in problem.observations if c.readings and c.readings.sigma is not None}
+        self.emphasis: dict[Constraint, float] = {}
         self.strictness = 1.0
         self.chi_square_weight = 1.0
 
     def copy(self) -> "Weighting":
         other = copy.copy(self)
         other.weights, other.sigma = dict(self.weights), dict(self.sigma)
+        other.emphasis = dict(self.emphasis)
         return other
 
     def precision(self, batch: Batch) -> np.ndarray:
@@ -44,15 +58,20 @@ class Weighting:
         The loss then does not depend on how an equation was scaled, and no term dominates a step.
         """
         counts = {c: len(sigma) for c, sigma in self.sigma.items() if c in self.automatic}
-        if total := sum(count * float(norms[c][0]) for c, count in counts.items()):
-            self.chi_square_weight = len(counts) / total / self.strictness
+        # The least precise column sets the weight of χ². None gets far more than balance would give it.
+        if least := min((count * float(norms[c][0]) for c, count in counts.items() if norms[c][0]), default=0):
+            self.chi_square_weight = 1 / least / self.strictness
         for constraint in self.automatic:
-            if constraint in counts:
-                self.weights[constraint] = np.array([self.chi_square_weight * counts[constraint]])
-                continue
-            norm = norms[constraint] * (self.strictness if constraint.readings else 1)
+            norm = norms[constraint] / self.emphasis.get(constraint, 1)
             usable = np.isfinite(norm) & (norm > 1e-300)
-            self.weights[constraint] = np.divide(1, norm, out=self.weights[constraint].copy(), where=usable)
+            weights = np.divide(1, norm, out=self.weights[constraint].copy(), where=usable)
+            if constraint in counts:
+                weights = np.minimum(
+                    weights * max(10, 1 / self.strictness), self.chi_square_weight * counts[constraint]
+                )
+            elif constraint.readings:
+                weights = weights / self.strictness
+            self.weights[constraint] = weights
         if self.automatic and len(self.automatic) < len(self.weights):
             # A stated weight is read against the first term that has none, as if that had weight one.
             unit = self.weights[self.automatic[0]][0]

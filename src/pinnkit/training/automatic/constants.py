@@ -41,7 +41,7 @@ def match_constants(objective: Objective) -> None:
             constant.raw.fill_(raw)
         for batch, values, factor in frozen:
             values |= {q: constants[q.owner]().expand(len(batch)) for q in values if q.kind == "constant"}
-            parts.append((batch.constraint.residuals(values, batch.data) * factor).flatten())
+            parts.append((batch.combine(values) * factor).flatten())
         return torch.cat(parts).double().nan_to_num(1e100).clamp(-1e100, 1e100).cpu().numpy()
 
     def loss(raws: np.ndarray) -> float:
@@ -58,7 +58,12 @@ def match_constants(objective: Objective) -> None:
     unit = max(loss(raws), 1e-300) ** 0.5
     step = torch.finfo(frozen[0][2].dtype).eps ** 0.5
     raws = least_squares(
-        lambda r: residual(r) / unit, raws, bounds=(raws - reach, raws + reach), x_scale="jac", diff_step=step, max_nfev=30
+        lambda r: residual(r) / unit,
+        raws,
+        bounds=(raws - reach, raws + reach),
+        x_scale="jac",
+        diff_step=step,
+        max_nfev=30,
     ).x
     residual(raws if loss(raws) < 0.7 * loss(start) else start)
     for constant in constants.values():

@@ -14,6 +14,10 @@ from pinnkit.training.jacobian import Jacobian
 class LeastSquares(Protocol):
     """What an optimiser minimises: the squared norm of a residual vector."""
 
+    size: int
+
+    @property
+    def jacobian_fits(self) -> bool: ...
     def parameters(self) -> Iterator[nn.Parameter]: ...
     def vector(self) -> Tensor: ...
     def assign(self, vector: Tensor) -> None: ...
@@ -29,6 +33,10 @@ class Stepper(ABC):
     @abstractmethod
     def step(self) -> Tensor:
         """Move the parameters, and return the residual vector from just before or after the move."""
+
+    def work(self, rows: int, parameters: int) -> float:
+        """The cost of a step in nominal seconds."""
+        return 0.003 + rows * parameters / 2e8
 
     def refresh(self) -> None:
         """Take up a change of points or weights."""
@@ -46,10 +54,6 @@ class Stage(ABC):
         if not isinstance(self.steps, numbers.Real) or self.steps < 0 or self.steps % 1:
             raise ValueError(f"{type(self).__name__} needs a whole number of steps from 0 up; got {self.steps!r}.")
         object.__setattr__(self, "steps", int(self.steps))
-
-    def work(self, rows: int, parameters: int) -> float:
-        """The cost of a step in nominal seconds."""
-        return 0.002 + rows * parameters / 5e8
 
     @abstractmethod
     def start(self, objective: LeastSquares) -> Stepper: ...

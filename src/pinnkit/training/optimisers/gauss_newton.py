@@ -24,10 +24,6 @@ class GaussNewton(Stage):
     steps: int = 100
     round_steps: ClassVar[int] = 10
 
-    def work(self, rows: int, parameters: int) -> float:
-        smaller = min(rows, parameters)
-        return 5 * super().work(rows, parameters) + (rows * parameters + smaller**2) * smaller / 6e10
-
     def start(self, objective: LeastSquares) -> "GaussNewtonStepper":
         return GaussNewtonStepper(objective)
 
@@ -39,15 +35,12 @@ class GaussNewtonStepper(Stepper):
     def step(self) -> Tensor:
         start = self.objective.vector()
         residual, jacobian = self.objective.linearise()
-        trace, loss, growth = jacobian.trace(), residual.dot(residual), 2.5
-        first_damping = self.damping
-        while 0 < trace < torch.inf and self.damping < _MOST_DAMPING:
-            solve = jacobian.normal_solver(self.damping * trace) if self.damping > _LEAST_NORMAL_DAMPING else None
-            solve = solve or jacobian.orthogonal_solver(self.damping * trace)
-            step, reached = self._curved_step(start, residual, jacobian, solve)
+        loss, growth, first_damping = residual.dot(residual), 2.5, self.damping
+        while 0 < jacobian.trace < torch.inf and self.damping < _MOST_DAMPING:
+            step, reached, is_straight = self._curved_step(start, residual, jacobian, self.solver(jacobian))
             if reached.dot(reached) < loss:
                 self.objective.assign(start + step)
-                self.damping = max(self.damping / 3, _LEAST_DAMPING)
+                self.damping = max(self.damping / (10 if is_straight else 3), _LEAST_DAMPING)
                 return reached
             self.damping *= growth
             growth *= 1.5
@@ -56,6 +49,17 @@ class GaussNewtonStepper(Stepper):
         self.stuck = "no damping gave a lower loss"
         return residual
 
+    def work(self, rows: int, parameters: int) -> float:
+        smaller = min(rows, parameters)
+        factoring = (rows * parameters + smaller**2) * smaller / 6e10
+        return 6 * super().work(rows, parameters) + factoring * (1 if self.damping > _LEAST_NORMAL_DAMPING else 6)
+
+    def solver(self, jacobian: Jacobian) -> Callable[[Tensor], Tensor]:
+        """The map from a residual to the step that undoes it, at the present damping."""
+        damping = self.damping * jacobian.trace
+        solve = jacobian.normal_solver(damping) if self.damping > _LEAST_NORMAL_DAMPING else None
+        return solve or jacobian.orthogonal_factor(damping)[0]
+
     @torch.no_grad()
     def _residual_at(self, vector: Tensor) -> Tensor:
         self.objective.assign(vector)
@@ -63,8 +67,8 @@ class GaussNewtonStepper(Stepper):
 
     def _curved_step(
         self, start: Tensor, residual: Tensor, jacobian: Jacobian, solve: Callable[[Tensor], Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """The best step found with one factorisation, and the residual that it reaches.
+    ) -> tuple[Tensor, Tensor, bool]:
+        """The best step found with one factorisation, the residual that it reaches, and whether it is straight.
 
         The straight step v misses by the nonlinear part n(s) = r(θ + s) − r − Js. The step that allows for it
         is the fixed point of s = v + solve(n(s)). Its first iterate is geodesic acceleration, and Anderson
@@ -87,7 +91,7 @@ class GaussNewtonStepper(Stepper):
                 best = new_loss, step, reached
             elif attempt or not new_loss < 1e3 * loss:
                 break
-        return best[1], best[2]
+        return best[1], best[2], not images
 
 
 def _anderson_mix(images: Tensor, defects: Tensor) -> Tensor:

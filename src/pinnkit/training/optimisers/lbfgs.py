@@ -1,6 +1,7 @@
 """L-BFGS in its compact form, with a strong Wolfe line search."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -10,14 +11,22 @@ from torch import Tensor
 
 from pinnkit.training.optimisers.contract import LeastSquares, Stage, Stepper
 
+_MOST_PRECONDITIONED = 3000
+_PRECONDITIONER_STEPS = 25
+
 
 @dataclass(frozen=True)
 class LBFGS(Stage):
-    """L-BFGS that remembers `memory` steps. It stops early only if rounding leaves it no way down."""
+    """L-BFGS that remembers `memory` steps. It stops early only if rounding leaves it no way down.
+
+    With `precondition`, a model of up to 3,000 parameters restarts every 25 steps from the damped Gauss-Newton
+    Hessian. Otherwise the initial Hessian is the textbook multiple of the identity.
+    """
 
     steps: int = 2000
-    memory: int = 200
-    round_steps: ClassVar[int] = 200
+    memory: int = 100
+    precondition: bool = True
+    round_steps: ClassVar[int] = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -25,7 +34,7 @@ class LBFGS(Stage):
             raise ValueError(f"LBFGS needs a memory of at least 1; got {self.memory}.")
 
     def start(self, objective: LeastSquares) -> Stepper:
-        return _LBFGSStepper(objective, self.memory)
+        return _LBFGSStepper(self, objective)
 
 
 class _Point(NamedTuple):
@@ -36,38 +45,44 @@ class _Point(NamedTuple):
 
 
 class _Curvature:
-    """The last steps S and gradient changes Y, in ring buffers, with their inner products."""
+    """The last steps S and gradient changes Y, oldest first, with their inner products."""
 
     def __init__(self, like: Tensor, memory: int) -> None:
-        self.steps, self.changes = (like.new_zeros(memory, len(like)) for _ in range(2))
-        self.products = like.new_zeros(memory, memory)  # [i, j] = sᵢ·yⱼ, kept for i no newer than j
-        self.count, self.scale = 0, 1.0
+        self.steps, self.changes = (like.new_empty(memory, len(like)) for _ in range(2))
+        self.products = like.new_zeros(memory, memory)  # [i, j] = sᵢ·yⱼ for i ≤ j
+        self.count = 0
+        self.initial: Callable[[Tensor], Tensor] = torch.clone
 
     def add(self, step: Tensor, change: Tensor) -> None:
-        slot = self.count % len(self.steps)
-        length = step.norm()
-        self.steps[slot], self.changes[slot] = step / length, change / length
-        self.products[:, slot] = self.steps @ self.changes[slot]
-        self.scale = float(step.dot(change) / change.dot(change))
+        if self.count == len(self.steps):  # forget a tenth at once, so that shifting is rare
+            kept = slice(1 + self.count // 10, None)
+            self.count -= kept.start
+            self.steps[: self.count], self.changes[: self.count] = (
+                self.steps[kept].clone(),
+                self.changes[kept].clone(),
+            )
+            self.products[: self.count, : self.count] = self.products[kept, kept].clone()
+        newest, length = self.count, step.norm()
         self.count += 1
+        self.steps[newest], self.changes[newest] = step / length, change / length
+        self.products[: self.count, newest] = self.steps[: self.count] @ self.changes[newest]
 
     def direction(self, gradient: Tensor) -> Tensor:
         """−H·gradient. Each loop of the two-loop recursion is one triangular solve."""
-        held = min(self.count, len(self.steps))
-        order = torch.arange(self.count - held, self.count, device=gradient.device) % len(self.steps)
-        steps, changes, back = self.steps[:held], self.changes[:held], order.argsort()
-        upper = self.products[order][:, order]
-        alpha = torch.linalg.solve_triangular(upper, (steps @ gradient)[order, None], upper=True)[:, 0]
-        inner = self.scale * (gradient - alpha[back] @ changes)
-        right = upper.diagonal() * alpha - (changes @ inner)[order]
-        beta = torch.linalg.solve_triangular(upper.T, right[:, None], upper=False)[:, 0]
-        return -(inner + beta[back] @ steps)
+        steps, changes = self.steps[: self.count], self.changes[: self.count]
+        upper = self.products[: self.count, : self.count]
+        alpha = torch.linalg.solve_triangular(upper, (steps @ gradient)[:, None], upper=True)[:, 0]
+        scale = upper[-1, -1] / changes[-1].dot(self.initial(changes[-1]))
+        inner = scale * self.initial(gradient - alpha @ changes)
+        right = upper.diagonal() * alpha - changes @ inner
+        return -(inner + torch.linalg.solve_triangular(upper.T, right[:, None], upper=False)[:, 0] @ steps)
 
 
 class _LBFGSStepper(Stepper):
-    def __init__(self, objective: LeastSquares, memory: int) -> None:
-        self.objective = objective
-        self.curvature = _Curvature(objective.vector().double(), memory)
+    def __init__(self, stage: LBFGS, objective: LeastSquares) -> None:
+        self.stage, self.objective = stage, objective
+        self.curvature = _Curvature(objective.vector().double(), stage.memory)
+        self.taken = 0
         self.point: _Point | None = None
 
     def refresh(self) -> None:
@@ -82,13 +97,24 @@ class _LBFGSStepper(Stepper):
         gradient = torch.cat([g.reshape(-1) for g in gradients]).double()
         return _Point(self.objective.vector().double(), residual.detach(), float(loss.detach()), gradient)
 
+    def _precondition(self) -> None:
+        residual, jacobian = self.objective.linearise()
+        damping = max(0.1 * float(residual.dot(residual)), 1e-14 * jacobian.trace)
+        self.curvature.initial = jacobian.hessian_inverse(damping) or torch.clone
+        self.curvature.count = 0
+
     def step(self) -> Tensor:
+        is_small = self.objective.size <= _MOST_PRECONDITIONED and self.objective.jacobian_fits
+        if self.stage.precondition and is_small and self.taken % _PRECONDITIONER_STEPS == 0:
+            self._precondition()
+        self.taken += 1
         start = self.point or self._evaluate(self.objective.vector())
         end = self._search(start, self.curvature.direction(start.gradient)) if self.curvature.count else None
         if end is None and start.gradient.any():
             # Stale curvature, or the first step: go downhill by as much as the loss could fall.
             self.curvature.count = 0
-            end = self._search(start, -start.gradient * start.loss / start.gradient.dot(start.gradient))
+            downhill = -self.curvature.initial(start.gradient)
+            end = self._search(start, downhill * start.loss / -downhill.dot(start.gradient))
         if end is None:
             self.stuck = f"its line search found no lower loss at the precision of {start.residual.dtype}"
             end = start

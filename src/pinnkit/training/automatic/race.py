@@ -1,0 +1,91 @@
+"""Choosing the default network: small ones of several designs each get a short trial."""
+
+from pinnkit.training.automatic import designs
+from pinnkit.training.automatic.designs import Design
+from pinnkit.training.automatic.noise import looks_noisy
+from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.spectrum import given_frequencies
+from pinnkit.training.loop import Track
+from pinnkit.training.misfit import Misfit
+from pinnkit.training.scaling import estimate_sizes
+
+# Below the first score a network has the solution's shape. Below the second, the others need not be tried.
+_GRIP = 1e-2
+_RUNAWAY = 1e-4
+_MOST_ROUNDS = 7
+
+
+class Race:
+    def __init__(self, pilot: Pilot) -> None:
+        self.pilot, self.problem = pilot, pilot.problem
+        self.tracks: dict[Design, Track] = {}
+
+    def winner(self) -> tuple[Track, Design]:
+        sizes = estimate_sizes(self.problem)
+        for heat in designs.heats(given_frequencies(self.problem, sizes, self.pilot.rng)):
+            for design in heat:
+                track = self.pilot.enter(designs.build(self.problem, design, sizes, self.pilot.rng))
+                self.tracks[design] = track
+                self._advance(design, 1)
+                if track.score < 30 * self._leader().score:
+                    self._advance(design, 1)
+                if track.score < _GRIP:
+                    sizes = track.reviews[-1].sizes
+                if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track):
+                    return track, design
+            self._second_trials(heat)
+            if self._has_grip():
+                break
+        return self._leader(), self._ranking()[0]
+
+    def _second_trials(self, heat: list[Design]) -> None:
+        """More rounds for those that are close to the lead."""
+        while not self._has_grip() and (design := self._most_hopeful(heat)):
+            self._advance(design, 1)
+        for margin, places in ((20, 3), (4, 2)):
+            close = [d for d in self._ranking()[:places] if self.tracks[d].score < margin * self._leader().score]
+            for design in close if len(close) > 1 else ():
+                if design in heat and self._rounds(design) < _MOST_ROUNDS - 1 and not looks_noisy(self.tracks[design]):
+                    self._advance(design, 2)
+
+    def _most_hopeful(self, heat: list[Design]) -> Design | None:
+        """The best design that is still gaining. A front forms late, so the deep one is kept in while it is near."""
+        for design in self._ranking():
+            scores = [review.score for review in self.tracks[design].reviews]
+            is_gaining = len(scores) > 1 and 1.5 * scores[-1] < scores[-2] and design is self._ranking()[0]
+            is_near = scores[-1] < 30 * self._leader().score
+            if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design is designs.FRONTS and is_near)):
+                return design
+        return None
+
+    def _rounds(self, design: Design) -> int:
+        return len(self.tracks[design].reviews)
+
+    def _ranking(self) -> list[Design]:
+        # Noise hides small differences, and then the earlier, smoother design is the safer one.
+        standings = {d: track.score * (1 + 0.03 * i) for i, (d, track) in enumerate(self.tracks.items())}
+        return sorted(standings, key=standings.__getitem__)
+
+    def _leader(self) -> Track:
+        return self.tracks[self._ranking()[0]]
+
+    def _has_grip(self) -> bool:
+        leader = self._leader()
+        return leader.score < _GRIP or (leader.score < 0.3 and looks_noisy(leader))
+
+    def _leaves_only_noise(self, track: Track) -> bool:
+        """Whether no other design could fit the readings better."""
+        findings, model = track.reviews[-1], track.objective.model
+        if not (findings.physics < findings.misfit < 0.3 and looks_noisy(track)):
+            return False
+        misfits = (Misfit.of(self.problem, model, constraint) for constraint in self.problem.observations)
+        return findings.score < 3e-3 or not any(misfit.is_structured for misfit in misfits)
+
+    def _advance(self, design: Design, rounds: int) -> None:
+        track = self.tracks[design]
+        for _ in range(rounds):
+            if track.reviews and track.score <= self.pilot.goal(track):
+                break
+            if designs.rescale(track.objective.model, self.pilot.round(track).sizes):
+                track.objective.balance()
+        track.objective.release()

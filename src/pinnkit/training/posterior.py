@@ -1,0 +1,196 @@
+"""How well the readings determine the constants and fields: the Gaussian posterior of the linearised fit."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pinnkit.problem.binding import Bound
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
+from pinnkit.training.batch import chunks
+from pinnkit.training.loop import Snapshot
+from pinnkit.training.misfit import Misfit
+from pinnkit.training.objective import Objective
+
+_WEIGHT_STD = 3.0
+_CONSTANT_STD = 1e3  # in the constant's raw value: next to no prior at all
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """The covariance C = (JᵀJ + I)⁻¹ of whitened parameters, as C = FᵀF. QR keeps its small values accurate."""
+
+    apply: Callable[[Tensor], Tensor]
+    transposed: Callable[[Tensor], Tensor]
+
+    @staticmethod
+    def of(jacobian: Tensor) -> "_Factor":
+        height, width = jacobian.shape
+        tall = jacobian if height >= width else jacobian.T
+        reflectors, scalars = torch.geqrf(
+            torch.cat([tall, torch.eye(tall.shape[1], dtype=tall.dtype, device=tall.device)])
+        )
+        if height >= width:
+            upper = reflectors[:width].triu()
+            return _Factor(
+                lambda v: torch.linalg.solve_triangular(upper.T, v, upper=False),
+                lambda v: torch.linalg.solve_triangular(upper, v, upper=True),
+            )
+        return _Factor(  # F projects (v, 0) off the span of (Jᵀ, I)
+            lambda v: torch.ormqr(reflectors, scalars, pad(v, (0, 0, 0, height)), transpose=True)[height:],
+            lambda v: torch.ormqr(reflectors, scalars, pad(v, (0, 0, height, 0)))[:width],
+        )
+
+
+class Posterior:
+    """Computed on first use. Readings count by their noise, and each term of the physics holds to within its
+    residual, so the solver's own error widens the intervals too.
+    """
+
+    def __init__(self, problem: Problem, snapshot: Snapshot) -> None:
+        self.problem, self.snapshot = problem, snapshot
+
+    def __getstate__(self) -> dict:
+        return {"problem": self.problem, "snapshot": self.snapshot}
+
+    @cached_property
+    def misfits(self) -> dict[Constraint, Misfit]:
+        return {c: Misfit.of(self.problem, self.snapshot.model, c) for c in self.problem.observations}
+
+    @cached_property
+    def _objective(self) -> Objective:
+        model = copy.deepcopy(self.snapshot.model).double()
+        size = sum(parameter.numel() for parameter in model.parameters())
+        return Objective(self.problem, model, rows=min(2 * self.snapshot.rows, max(500, int(3e7 / size))))
+
+    @cached_property
+    def _widths(self) -> Tensor:
+        """The prior's standard deviation for each parameter."""
+        objective, prior = self._objective, self.snapshot.prior
+        widths = torch.full_like(objective.vector(), _WEIGHT_STD) if prior is None else prior.precision.double().rsqrt()
+        for constant in objective.model.constants.values():
+            widths[objective.columns[id(constant.raw)]] = _CONSTANT_STD
+        return widths
+
+    @cached_property
+    def _whitened(self) -> tuple[Tensor, Tensor]:
+        """The Jacobian in units of the noise and the prior, and which of its rows are readings."""
+        objective, weighting = self._objective, self._objective.weighting
+        for batch in objective.batches:
+            constraint = batch.constraint
+            if constraint.readings:
+                trained = self.snapshot.weighting.sigma.get(constraint)
+                weighting.sigma[constraint] = self.misfits[constraint].sigma() if trained is None else trained
+                weighting.weights[constraint] = np.array([float(len(batch))])
+        objective.refresh()
+        with torch.no_grad():
+            shares = objective.shares(objective.residual()).tolist()
+        physics = [c for c in self.problem.constraints if not c.readings]
+        total = sum(s for c, s in zip(self.problem.constraints, shares, strict=True) if not c.readings)
+        for constraint in physics:  # balanced among themselves, and χ² = 1 in all
+            weighting.weights[constraint] = weighting.weights[constraint] / max(total, 1e-32)
+        objective.refresh()
+        jacobian = objective.linearise()[1]
+        is_reading = torch.zeros(jacobian.height, dtype=torch.bool, device=self._widths.device)
+        for constraint, block in zip(self.problem.constraints, jacobian.blocks, strict=True):
+            is_reading[block.rows] = bool(constraint.readings)
+        objective.release()
+        return jacobian.dense().mul_(self._widths), is_reading
+
+    @cached_property
+    def _factor(self) -> _Factor:
+        return _Factor.of(self._whitened[0])
+
+    @cached_property
+    def _constant_factors(self) -> Tensor:
+        objective = self._objective
+        picks = self._widths.new_zeros(objective.size, len(self.problem.unknowns))
+        for index, constant in enumerate(objective.model.constants.values()):
+            picks[objective.columns[id(constant.raw)], index] = _CONSTANT_STD
+        return self._factor.apply(picks)
+
+    @cached_property
+    def raw_stds(self) -> dict[str, float]:
+        """The standard deviation of each constant's raw value; infinite where the readings do not determine it."""
+        stds = self._constant_factors.norm(dim=0)
+        jacobian, is_reading = self._whitened
+        # The cheapest way to move a constant by one deviation costs χ² = 1. The readings should bear that cost.
+        # If they do not and the move is large, only the prior or the network's stiffness holds the constant.
+        moves = self._factor.transposed(self._constant_factors / stds)
+        borne = (jacobian @ moves)[is_reading].square().sum(dim=0)
+        loose = (stds > 0.03) & (borne < 0.3) | (stds > 10)
+        return dict(zip(self.problem.unknowns, stds.masked_fill(loose, math.inf).tolist(), strict=True))
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        unit = self._constant_factors / self._constant_factors.norm(dim=0)
+        return (unit.T @ unit).cpu().numpy()
+
+    @cached_property
+    def _spare_readings(self) -> float:
+        """The degrees of freedom left to estimate the noise from."""
+        count = sum(len(misfit.errors) for misfit in self.misfits.values())
+        if not count or count > 2000 or all(misfit.chi_square is not None for misfit in self.misfits.values()):
+            return math.inf
+        jacobian, is_reading = self._whitened
+        return max(1.0, count - float(self._factor.apply(jacobian[is_reading].T).square().sum()))
+
+    def quantile(self, level: float) -> float:
+        """How many standard deviations a two-sided interval reaches."""
+        from scipy.stats import t
+
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level}.")
+        return float(t.ppf((1 + level) / 2, self._spare_readings))
+
+    def std(self, expression: Bound, coordinates: np.ndarray) -> np.ndarray:
+        """The standard deviation of an expression at each point."""
+        stds = np.empty(len(coordinates))
+        for rows in chunks(len(coordinates), 1024):
+            gradients = self._objective.gradients_of(expression, coordinates[rows])
+            stds[rows] = self._factor.apply((gradients * self._widths).T).norm(dim=0).cpu().numpy()
+        return stds
+
+
+class Estimate:
+    """A recovered constant."""
+
+    def __init__(self, posterior: Posterior, name: str) -> None:
+        self._posterior, self._name = posterior, name
+        self._constant = posterior.snapshot.model.constants[name]
+        self.value = float(self._constant().detach())
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        if not self.determined:
+            return f"{self.value:.6g}, not determined by the data"
+        digits = int(np.clip(3 + np.log10(max(abs(self.value) / max(self.std, 1e-300), 1)), 3, 12))
+        return f"{self.value:.{digits}g} ± {self.std:.2g}"
+
+    @property
+    def determined(self) -> bool:
+        """False if other values fit as well, alone or with changes to the other unknowns."""
+        return math.isfinite(self._posterior.raw_stds[self._name])
+
+    @property
+    def std(self) -> float:
+        """The standard deviation, which is infinite if the constant is not determined."""
+        raw = self._constant.raw.detach().double().requires_grad_()
+        with torch.enable_grad():
+            (slope,) = torch.autograd.grad(self._constant.from_raw(raw), raw)
+        return float(slope.abs()) * self._posterior.raw_stds[self._name] if self.determined else math.inf
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """A confidence interval, which respects the constant's bounds."""
+        reach = self._posterior.quantile(level) * self._posterior.raw_stds[self._name]
+        raw = self._constant.raw.detach().double()
+        return float(self._constant.from_raw(raw - reach)), float(self._constant.from_raw(raw + reach))

@@ -1,12 +1,13 @@
 """Physics-informed neural networks that solve a PDE as it stands on paper."""
 
-from pinnkit import nn, problems, sampling
+from pinnkit import nn, plot, problems, reference, sampling, studies
 from pinnkit.geometry.box import Box
+from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Dirichlet, Equation, Initial, Neumann, Observations, Periodic, Robin
-from pinnkit.solution import Solution, solve
+from pinnkit.solution import Report, Solution, solve
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton
@@ -29,11 +30,16 @@ __all__ = [
     "Periodic",
     "Problem",
     "ProblemError",
+    "Report",
     "Robin",
     "Solution",
     "Unknown",
     "nn",
+    "plot",
     "problems",
+    "reference",
     "sampling",
     "solve",
+    "studies",
+    "symbolic",
 ]

@@ -1,18 +1,80 @@
 """`solve`, and the `Solution` that joins a trained model to the checks and plots."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
+from pinnkit import plot
+from pinnkit.checks.check import Inquiry
+from pinnkit.checks.report import Findings
+from pinnkit.plot.canvas import panels
+from pinnkit.plot.section import Section
 from pinnkit.problem.problem import Problem
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.result import Result
-from pinnkit.training.train import train
+from pinnkit.training.train import Outcome, train
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Report(Findings):
+    __doc__ = Findings.__doc__
+
+    def plot(self, **at: Any) -> Figure:
+        """Where the estimated error of each field lies."""
+        figure, axes = panels(len(self.error))
+        for ax, field in zip(axes, self.error, strict=True):
+            section = Section(self.problem, field, at, resolution=100)
+            errors = self.error_at(section.points)[field]
+            section.draw(ax, errors, f"estimated error of {field}", signed=not self.problem.observations)
+        return figure
 
 
 class Solution(Result):
     __doc__ = Result.__doc__
+
+    def __init__(self, problem: Problem, run: Callable[..., Outcome], seed: int) -> None:
+        super().__init__(problem, run(seed=seed))
+        self._run, self.seed = run, seed
+
+    def check(self, tolerance: float = 1e-2, *, seeds: int = 0, classical_seconds: float = 3.0) -> Report:
+        """Whether each field can be trusted to a relative L2 error of `tolerance`, judged without the truth.
+
+        seeds: how many more times to solve the problem, to see how far the solutions spread.
+        classical_seconds: the time to spend on a classical solution to compare with, or 0 for none.
+        """
+        inquiry = Inquiry(self, tolerance)
+        if classical_seconds:
+            inquiry.compare_with_classical(classical_seconds)
+        inquiry.compare_with_seeds([Solution(self.problem, self._run, self.seed + 1 + i) for i in range(seeds)])
+        return Report(**vars(inquiry.findings()))
+
+    def plot(self, exact: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None, **at: Any) -> Figure:
+        """Each field, its error if `exact` gives the truth, the fit to any readings, each constant, and the loss.
+
+        Other keywords name axes: a number holds one fixed, and a pair sets its range. `pk.plot` draws single panels.
+        """
+        fields = list(self.problem.fields)
+        truths = exact if isinstance(exact, Mapping) else {fields[0]: exact} if exact is not None else {}
+        columns = dict.fromkeys(c.readings.label for c in self.problem.observations if c.readings)
+        drawings = [
+            *(partial(plot.recovered, self, field, truths.get(field), **at) for field in fields),
+            *(partial(plot.error, self, field, truth, **at) for field, truth in truths.items()),
+            *(partial(plot.fit, self, column) for column in columns),
+            *(partial(plot.unknown, self, name) for name in self.unknowns),
+            partial(plot.loss, self),
+        ]
+        figure, axes = panels(len(drawings))
+        for draw, ax in zip(drawings, axes, strict=True):
+            draw(ax=ax)
+        return figure
 
 
 def solve(
@@ -37,16 +99,16 @@ def solve(
     tolerance: the relative residual at fresh points to stop at, and to count as converged.
     scaling: whether the model sees inputs and outputs scaled to size one, or physical values.
     """
-    outcome = train(
+    run = partial(
+        train,
         problem,
-        model,
+        copy.deepcopy(model),
         stages,
         seconds=seconds,
         tolerance=tolerance,
-        seed=seed,
         device=device,
         dtype=dtype,
         scaling=scaling,
         progress=progress,
     )
-    return Solution(problem, outcome)
+    return Solution(problem, run, seed)

@@ -103,9 +103,7 @@ class Block:
         if self.constraint.shift is None:
             return columns, weights
         axis = self.grid.columns.index(int(self.constraint.shift.argmax()))
-        across = self.grid.derivative(
-            orders, self.nodes + (self.grid.shape[axis] - 1) * self.grid.strides[axis]
-        )
+        across = self.grid.derivative(orders, self.nodes + (self.grid.shape[axis] - 1) * self.grid.strides[axis])
         return np.hstack([columns, across[0]]), np.hstack([weights, -across[1]])
 
     @cached_property

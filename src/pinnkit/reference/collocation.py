@@ -69,9 +69,7 @@ class Collocation:
         typical = self.statement.typical.reshape(-1, *[1] * len(self.grid.lines))
         yield typical
         # Terms such as u·u_x or u_x² have no slope at a constant, so tilt and bend it.
-        units = np.meshgrid(
-            *((line.nodes - line.low) / line.length for line in self.grid.lines), indexing="ij"
-        )
+        units = np.meshgrid(*((line.nodes - line.low) / line.length for line in self.grid.lines), indexing="ij")
         position = np.mean(units, axis=0)
         size = np.where(typical == 0, 1, np.abs(typical))
         yield typical + 0.1 * size * (1 + position + position**2)

@@ -98,15 +98,10 @@ class Faces:
             coordinates[:, time] += 0.382 * (self.domain.high - self.domain.low)[time]  # no special moment
         function = Pointwise(residual.constraint, Points.inside(coordinates), self.statement.fields)
         residuals, slopes = self.statement.trial(function)
-        leads = [
-            d.owner == partners[equation] and d.orders[column] == orders[equation]
-            for d in function.derivatives
-        ]
+        leads = [d.owner == partners[equation] and d.orders[column] == orders[equation] for d in function.derivatives]
         slope = slopes[residual.component, leads].sum(axis=0)
         # A term such as u_r / r makes the end singular, just as a vanishing coefficient does.
-        is_singular = np.isinf(slopes[residual.component]).any(axis=0) | np.isinf(
-            residuals[residual.component]
-        )
+        is_singular = np.isinf(slopes[residual.component]).any(axis=0) | np.isinf(residuals[residual.component])
         return np.where(is_singular, 0, slope)
 
     def _is_degenerate(self, side: int) -> np.ndarray:
@@ -125,9 +120,7 @@ class Faces:
         if time is None or not statement.order(None, time) or statement.wraps(time):
             return None
         first = self.domain.face(t=self.domain.low[time])
-        if not any(
-            first.contains(trial_points(c.constraint).coordinates).all() for c in statement.conditions
-        ):
+        if not any(first.contains(trial_points(c.constraint).coordinates).all() for c in statement.conditions):
             return None
         speeds = np.array([self._slope(0, side, self.column) * self._slope(0, side, time) for side in (0, 1)])
         return speeds * [[1], [-1]] > 1e-12 * np.abs(speeds).max()

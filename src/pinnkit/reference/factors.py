@@ -67,9 +67,7 @@ class SparseFactors(Factors):
         options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0.01} if is_strong else {}
         try:
             self._lu = splu(matrix, **options)
-        except (
-            RuntimeError
-        ):  # exactly singular: move it by a rounding error, so that it shows its null vector
+        except RuntimeError:  # exactly singular: move it by a rounding error, so that it shows its null vector
             noise = np.random.default_rng(0).uniform(2e-16, 5e-16, size)
             self._lu = splu((matrix + scipy.sparse.diags_array(noise)).tocsc())
 

@@ -12,9 +12,7 @@ _MOST_ITERATIONS = 50
 
 
 def time_derivative(statement: Statement, field: str, order: int) -> Derivative:
-    return Derivative(
-        field, tuple(order * (c == statement.time) for c in range(statement.problem.axes.width))
-    )
+    return Derivative(field, tuple(order * (c == statement.time) for c in range(statement.problem.axes.width)))
 
 
 def needed_at_start(statement: Statement) -> list[Derivative]:
@@ -42,9 +40,7 @@ class InitialState:
         self._functions, counts = [], np.zeros(grid.size)
         for condition in conditions:
             if len(nodes := np.flatnonzero(condition.constraint.place.contains(nudged))):
-                function = Pointwise(
-                    condition.constraint, Points.inside(coordinates[nodes]), statement.fields
-                )
+                function = Pointwise(condition.constraint, Points.inside(coordinates[nodes]), statement.fields)
                 function.points.normals[:, time] = -1
                 self._functions.append((condition, nodes, function))
                 counts[nodes] += 1
@@ -56,9 +52,7 @@ class InitialState:
                 raise OutOfReach(f"{reason} If the other fields determine it, use chebyshev.")
             raise statement.not_unique(reason)
         if counts.mean() > len(self.stated) + 0.1:
-            raise OutOfReach(
-                "The initial conditions overlap. Keep their places apart with on=, or use pk.solve."
-            )
+            raise OutOfReach("The initial conditions overlap. Keep their places apart with on=, or use pk.solve.")
 
     def __call__(self, given: Given) -> np.ndarray:
         """`(2, fields × nodes)`: the values, and the rates where they are stated."""

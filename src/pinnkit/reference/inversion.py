@@ -83,9 +83,7 @@ def invert(
     began, method = time.perf_counter(), method_name(solver)
     require_a_grid(problem)
     if not problem.observations:
-        raise OutOfReach(
-            "invert needs readings. Add pk.Observations, or use a forward solver such as chebyshev."
-        )
+        raise OutOfReach("invert needs readings. Add pk.Observations, or use a forward solver such as chebyshev.")
     parameters = Parameters(problem, basis, modes)
     if (count := sum(len(c.fixed or ()) for c in problem.observations)) < len(parameters.start):
         raise OutOfReach(f"{count} readings cannot fix {len(parameters.start)} numbers. Lower modes=.")
@@ -134,9 +132,7 @@ def _estimate_noise(misfit: Misfit, vector: np.ndarray) -> np.ndarray:
     for is_last in (False, False, True) if len(misfit.tables) > 1 and unstated else (True,):
         gaps = misfit(vector) * misfit.sigma
         if not np.isfinite(gaps).all():
-            raise NotConverged(
-                "The forward problem has no solution at the best fit. Try other starting values."
-            )
+            raise NotConverged("The forward problem has no solution at the best fit. Try other starting values.")
         for index in unstated:
             rows = misfit.table_of == index
             # A short column can be fitted exactly, and must not take all the weight.

@@ -99,9 +99,7 @@ class Layout:
         for choice in ("own", "any", "far", "surplus")[: 3 if self._width == 1 else 4]:
             for request in requests:
                 condition, side = request.condition, request.side ^ (choice == "far")
-                for e in sorted(
-                    range(len(orders)), key=lambda e: -condition.order(partners[e], faces.column)
-                ):
+                for e in sorted(range(len(orders)), key=lambda e: -condition.order(partners[e], faces.column)):
                     if not request.waiting.any() or (choice == "own" and condition.order(partners[e]) < 0):
                         break
                     depth = given_up[e, side].copy()
@@ -111,9 +109,7 @@ class Layout:
                         rows = e * self.grid.size + faces.nodes(side, depth)[served]
                         is_time = faces.column == self.statement.time
                         rank = (choice == "far", int(depth[served].max()), condition.order(), is_time)
-                        claims.append(
-                            Claim(condition, *_location(faces, request, served), rows, rank, faces.column)
-                        )
+                        claims.append(Claim(condition, *_location(faces, request, served), rows, rank, faces.column))
                         given_up[e, side] += served
                         request.waiting[served] = False
         faces.require_enough((orders[:, None] - given_up.sum(axis=1)).clip(0).sum(axis=0), covered)
@@ -154,9 +150,7 @@ class Layout:
             if kept.any():
                 free[claim.rows[kept]] = False
                 nodes = None if nodes is None else nodes[kept]
-                self.claims.append(
-                    replace(claim, points=claim.points[kept], nodes=nodes, rows=claim.rows[kept])
-                )
+                self.claims.append(replace(claim, points=claim.points[kept], nodes=nodes, rows=claim.rows[kept]))
 
 
 def _sites(condition: Residual) -> list[Points]:

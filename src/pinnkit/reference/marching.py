@@ -59,9 +59,7 @@ class March:
         self.initial = InitialState(statement, space, initial, self.time)
         self.system = System(statement, space, lasting)
         self._is_second_order = statement.order(None, self.time) == 2
-        self._diffuses = not self._is_second_order and any(
-            statement.order(None, c) in (2, 4) for c in space.columns
-        )
+        self._diffuses = not self._is_second_order and any(statement.order(None, c) in (2, 4) for c in space.columns)
 
     @np.errstate(all="ignore")
     def solve(self, given: Given, start: GridSolution | None = None) -> GridSolution:
@@ -94,8 +92,7 @@ class March:
         """Whether the initial state jumps, within itself or to the boundary values that follow it."""
         is_inside = self.system.layout.free.all(axis=0).reshape(self.system.grid.shape)
         return any(
-            roughness(np.where(is_inside, old, new)[None])
-            > _JUMP * np.ptp([old, new]) + 1e-9 * abs(old).max()
+            roughness(np.where(is_inside, old, new)[None]) > _JUMP * np.ptp([old, new]) + 1e-9 * abs(old).max()
             for old, new in zip(*map(self.system.fields, pair), strict=True)
         )
 

@@ -24,9 +24,7 @@ class Misfit:
 
     def __init__(self, parameters: Parameters, scheme: Scheme) -> None:
         self.parameters, self.scheme, problem = parameters, scheme, parameters.problem
-        self._functions = [
-            Pointwise(c, c.fixed, parameters.statement.fields) for c in problem.observations if c.fixed
-        ]
+        self._functions = [Pointwise(c, c.fixed, parameters.statement.fields) for c in problem.observations if c.fixed]
         self.tables = [c.readings for c in problem.observations if c.readings]
         self.readings = np.concatenate([table.values for table in self.tables])
         self.table_of = np.repeat(np.arange(len(self.tables)), [len(table.values) for table in self.tables])
@@ -135,9 +133,7 @@ class Misfit:
         for direction in (1, -1):
             trial, anchor = vector.copy(), self.last
             for _ in range(_DECADES):
-                trial[entry] = (
-                    trial[entry] * 10.0**direction if is_plain else trial[entry] + direction * math.log(10)
-                )
+                trial[entry] = trial[entry] * 10.0**direction if is_plain else trial[entry] + direction * math.log(10)
                 if not (share := self.share(self(trial))) < 1.05 * least:
                     break
                 if share < 0.8 * least:

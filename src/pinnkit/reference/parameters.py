@@ -75,9 +75,7 @@ class Parameters:
             if isinstance(choice, Mapping) and (strangers := [key for key in choice if key not in offered]):
                 raise ValueError(f"{option}=: {unknown_name(str(strangers[0]), offered, 'unknown function')}")
         if not len(self.start):
-            raise OutOfReach(
-                "The problem leaves nothing to recover. Use chebyshev or another forward solver."
-            )
+            raise OutOfReach("The problem leaves nothing to recover. Use chebyshev or another forward solver.")
 
     def given(self, vector: np.ndarray) -> Given:
         vector = vector.copy()
@@ -156,9 +154,7 @@ class Parameters:
             start = 0.0 if order else float(values[times == times.min()].mean())
             size = np.abs(values).max() / (domain.high[time] - domain.low[time]) ** order
         self._add(name, defaults, start, size, positive=False)
-        difference = Bound(
-            lambda now, start: now - start, {"now": quantity, "start": Quantity("derivative", name)}
-        )
+        difference = Bound(lambda now, start: now - start, {"now": quantity, "start": Quantity("derivative", name)})
         place = domain.face(t=domain.low[time])
         return Constraint(name, "initial", Term(), self.problem.names, place, [Part([difference])], ())
 

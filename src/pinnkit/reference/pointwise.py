@@ -123,9 +123,7 @@ class Pointwise:
     def _parts(self) -> Iterator[slice]:
         return (slice(i, i + _POINTS_AT_ONCE) for i in range(0, len(self.points), _POINTS_AT_ONCE))
 
-    def _call(
-        self, values: Sequence[np.ndarray] | None, given: Given, part: slice
-    ) -> tuple[Tensor, list[Tensor]]:
+    def _call(self, values: Sequence[np.ndarray] | None, given: Given, part: slice) -> tuple[Tensor, list[Tensor]]:
         points = self.points[part]
         if part.start not in self._data:
             self._data[part.start] = self.constraint.data(points)

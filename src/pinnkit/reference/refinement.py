@@ -100,9 +100,7 @@ class Study:
         for result, changes in zip(self.results, [{}, *self.changes], strict=True):
             cells = "".join(f"{change:15.1e}" for change in changes.values())
             rows.append(f"{' × '.join(map(str, result.grid.shape)):>18} {result.seconds:9.3f}{cells}")
-        rows += [
-            f"{f}: order {order:.2f}, error about {self.error[f]:.1e}" for f, order in self.order.items()
-        ]
+        rows += [f"{f}: order {order:.2f}, error about {self.error[f]:.1e}" for f, order in self.order.items()]
         return "\n".join(rows)
 
 
@@ -151,9 +149,7 @@ def _study_sizes(
         raise ValueError(f"A study needs lists of three or more sizes, as in n=[15, 31, 63]; got {listed}.")
     counts = [None] * len(listed[0]) if n is None else n
     if steps is None and method == "crank_nicolson":
-        steps = [
-            1 + (max(c.values()) if isinstance(c, Mapping) else whole_number("n=", c, 2)) for c in counts
-        ]
+        steps = [1 + (max(c.values()) if isinstance(c, Mapping) else whole_number("n=", c, 2)) for c in counts]
     return list(zip(counts, [None] * len(counts) if steps is None else steps, strict=True))
 
 
@@ -186,9 +182,7 @@ class _Ladder:
     def climb(self) -> None:
         began, coarse = time.perf_counter(), self.plain.last
         try:
-            scheme = discretise(
-                self.statement, self.method, *level_size(self.method, self.width, len(self.costs))
-            )
+            scheme = discretise(self.statement, self.method, *level_size(self.method, self.width, len(self.costs)))
         except NotUnique:
             raise
         except OutOfReach as refusal:
@@ -199,12 +193,7 @@ class _Ladder:
         except OutOfReach as failure:
             # Coarse grids may fail where finer ones succeed, and the finest fail from rounding alone.
             is_repeat = type(failure) is type(self.failure)
-            if (
-                isinstance(failure, NotUnique)
-                and is_repeat
-                and self.statement.is_linear
-                and len(self.costs) < 6
-            ):
+            if isinstance(failure, NotUnique) and is_repeat and self.statement.is_linear and len(self.costs) < 6:
                 raise
             may_recover = len(self.costs) < (12 if evolves(self.statement) else 6)
             self.is_open = not is_repeat or (isinstance(failure, NotConverged) and may_recover)

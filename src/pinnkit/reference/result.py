@@ -30,24 +30,18 @@ class GridSolution:
 
     def __repr__(self) -> str:
         errors = "".join(f", error of {name} about {error:.1e}" for name, error in self.error.items())
-        return (
-            f"<{self.method} on {' × '.join(map(str, self.grid.shape))} nodes, {self.seconds:.3g} s{errors}>"
-        )
+        return f"<{self.method} on {' × '.join(map(str, self.grid.shape))} nodes, {self.seconds:.3g} s{errors}>"
 
     @property
     def nodes(self) -> dict[str, np.ndarray]:
         """The nodes along each axis, ends included unless the axis is periodic."""
-        return {
-            name: line.nodes for name, line in zip(self.problem.axes.labels, self.grid.lines, strict=True)
-        }
+        return {name: line.nodes for name, line in zip(self.problem.axes.labels, self.grid.lines, strict=True)}
 
     def predict(self, /, **coordinates: Any) -> dict[str, np.ndarray]:
         """Each field at any points of the domain, in the broadcast shape of the coordinates."""
         points, shape = self.problem.axes.join(coordinates)
         domain = self.problem.domain
-        inside = ((points >= domain.low - domain.margin) & (points <= domain.high + domain.margin)).all(
-            axis=1
-        )
+        inside = ((points >= domain.low - domain.margin) & (points <= domain.high + domain.margin)).all(axis=1)
         if not inside.all():
             first = dict(zip(domain.axes.labels, points[inside.argmin()].tolist(), strict=True))
             raise ValueError(

@@ -25,9 +25,7 @@ DEFAULT_NODES = {
 DEFAULT_STEPS = {0: 2000, 1: 200, 2: 100}
 
 
-def finite_differences(
-    problem: Problem, n: Counts = None, *, start: GridSolution | None = None
-) -> GridSolution:
+def finite_differences(problem: Problem, n: Counts = None, *, start: GridSolution | None = None) -> GridSolution:
     """Second-order differences for a steady problem or an ODE.
 
     n: the interior nodes per axis, as one number or a dict by axis.
@@ -49,9 +47,7 @@ def crank_nicolson(problem: Problem, n: Counts = None, steps: int | None = None)
     return _solve(problem, "crank_nicolson", n, steps, None)
 
 
-def _solve(
-    problem: Problem, method: str, n: Counts, steps: int | None, start: GridSolution | None
-) -> GridSolution:
+def _solve(problem: Problem, method: str, n: Counts, steps: int | None, start: GridSolution | None) -> GridSolution:
     began = time.perf_counter()
     statement = Statement.forward(problem)
     if start is not None and not (
@@ -59,9 +55,7 @@ def _solve(
         and list(start.nodes) == problem.axes.labels
         and set(start.values) >= set(problem.fields)
     ):
-        raise TypeError(
-            f"start= needs a classical solver's result with the same axes and fields; got {start!r}."
-        )
+        raise TypeError(f"start= needs a classical solver's result with the same axes and fields; got {start!r}.")
     result = discretise(statement, method, n, steps).solve(nothing_given, start)
     result.seconds = time.perf_counter() - began
     return result
@@ -85,9 +79,7 @@ def discretise(statement: Statement, method: str, n: Counts, steps: int | None =
     if steps is not None:
         raise ValueError(f"steps= belongs to crank_nicolson. For {method}, n counts the nodes along t too.")
     if method == "finite_differences" and len(columns) > 1 and evolves(statement):
-        raise OutOfReach(
-            "finite_differences takes steady problems and ODEs. Use crank_nicolson or chebyshev."
-        )
+        raise OutOfReach("finite_differences takes steady problems and ODEs. Use crank_nicolson or chebyshev.")
     kind = SpectralLine if method == "chebyshev" else UniformLine
     return Collocation(statement, make_grid(statement, kind, columns, n, DEFAULT_NODES[method][len(columns)]))
 

@@ -49,18 +49,12 @@ class System:
     def _equation_blocks(self) -> Iterator[Block]:
         equations, free = self.statement.equations, self.layout.free
         for constraint, evolves in dict.fromkeys((e.constraint, self._evolves(e)) for e in equations):
-            members = [
-                i
-                for i, e in enumerate(equations)
-                if (e.constraint, self._evolves(e)) == (constraint, evolves)
-            ]
+            members = [i for i, e in enumerate(equations) if (e.constraint, self._evolves(e)) == (constraint, evolves)]
             nodes, outputs = np.flatnonzero(free[members].any(axis=0)), []
             for i in members:
                 is_kept = free[i, _compact(nodes)]
                 kept: Index = slice(None) if is_kept.all() else np.flatnonzero(is_kept)
-                outputs.append(
-                    Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size))
-                )
+                outputs.append(Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size)))
             coordinates = self.grid.coordinates(nodes, self.statement.problem.domain.low)
             points = Points(coordinates, np.broadcast_to(0.0, coordinates.shape))
             yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
@@ -113,9 +107,7 @@ class System:
             for output in block.outputs:
                 result[output.rows] = values[output.component, output.kept]
         if state is not None:
-            for (rows, shape), multiplier in zip(
-                self._pin_sources, state[self.layout.free.size :], strict=True
-            ):
+            for (rows, shape), multiplier in zip(self._pin_sources, state[self.layout.free.size :], strict=True):
                 result[rows] += multiplier * shape
         return result
 
@@ -160,9 +152,7 @@ class System:
         column, claims = self.grid.columns[0], self.layout.claims
         at_own_end = [c.nodes is not None and c.nodes[0] == c.rows[0] for c in claims]
         is_local = all(c.condition.constraint.shift is None for c in claims)
-        reach = max(
-            d.orders[column] + (b is not self.blocks[0]) for b in self.blocks for d in b.function.derivatives
-        )
+        reach = max(d.orders[column] + (b is not self.blocks[0]) for b in self.blocks for d in b.function.derivatives)
         return at_own_end == [True, True] and is_local and reach <= 2
 
     def _tridiagonal(self) -> Factors | None:
@@ -173,9 +163,7 @@ class System:
         weights = np.empty((3, len(equation.gains)))
         for i, derivative in enumerate(equation.function.derivatives):
             order = derivative.orders[column]
-            weights[:, i] = (
-                difference_weights(order, 3)[1] * equation.gains[i] / self.grid.lines[0].spacing ** order
-            )
+            weights[:, i] = difference_weights(order, 3)[1] * equation.gains[i] / self.grid.lines[0].spacing ** order
         bands, ends = np.empty((3, self.size)), np.zeros((2, 3))
         np.einsum("bd,dn->bn", weights, equation.slopes[equation.outputs[0].component], out=bands[:, 1:-1])
         for rows, columns, values in (entry for block in conditions for entry in block.entries()):

@@ -1,0 +1,1 @@
+"""How far a solution can be trusted, judged without the exact solution."""

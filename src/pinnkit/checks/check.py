@@ -1,0 +1,162 @@
+"""Gathering the evidence on one solution."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from pinnkit import reference
+from pinnkit.checks.conditions import missing_condition
+from pinnkit.checks.error_equation import solve_error_equation
+from pinnkit.checks.report import Findings
+from pinnkit.problem.binding import bind
+from pinnkit.training.result import Result
+
+_POINTS = 2048
+# Past this, a change of the size of the solution leaves a residual near rounding.
+_MOST_AMPLIFICATION = 1e6
+
+Fields = dict[str, np.ndarray]
+
+
+class Inquiry:
+    """Builds up the findings. Each source of evidence may revise the estimate, object, or leave a note."""
+
+    def __init__(self, result: Result, tolerance: float) -> None:
+        if not 0 < tolerance < math.inf:
+            raise ValueError(f"tolerance= needs a positive relative error, such as 1e-2; got {tolerance}.")
+        self.result, self.problem, self.tolerance = result, result.problem, tolerance
+        self.rng = np.random.default_rng([len(result.history), 1])
+        self.points = self.problem.sample(_POINTS, self.rng).coordinates
+        self.values = self._predict(result, self.points)
+        self.unique, self.unexplained = True, 0.0
+        self.doubts: list[tuple[float, str]] = []
+        self.notes: list[str] = []
+        self.reference: dict[str, float] = {}
+        self.spread: dict[str, float] = {}
+        with torch.enable_grad():
+            self._from_posterior() if self.problem.observations else self._from_error_equation()
+
+    def _predict(self, solution: Result | reference.GridSolution, points: np.ndarray) -> Fields:
+        return solution.predict(**self.problem.axes.split(points))
+
+    def _size(self, field: str, values: np.ndarray) -> float:
+        """The root mean square, kept above zero for a field that should vanish."""
+        branch, column = self.result.model.locate(field)
+        return max(_rms(values), 1e-6 * float(branch.scale[column]))
+
+    def _relative(self, errors: Fields) -> dict[str, float]:
+        return {f: _rms(errors[f]) / self._size(f, self.values[f] - errors[f]) for f in self.values}
+
+    def _adopt(self, error: dict[str, float], error_at: Callable[[np.ndarray], Fields], method: str) -> None:
+        self.error, self.error_at, self.method = error, error_at, method
+
+    def _not_unique(self, reason: str) -> None:
+        if self.unique:
+            self.doubts.append((math.inf, f"The solution is not unique. {reason}"))
+        self.unique = False
+
+    def _from_error_equation(self) -> None:
+        correction = solve_error_equation(self.problem, self.result.model, self.rng)
+        self.unexplained = correction.unexplained
+        error = self._relative(correction.errors(self.points))
+        for (
+            field,
+            values,
+        ) in self.values.items():  # what the correction leaves is taken to pass straight through
+            left = min(self.unexplained, 1.0) * values.std() / self._size(field, values)
+            error[field] = math.hypot(error[field], 0.5 * left)
+        self._adopt(error, correction.errors, "the linearised error equation")
+        if reason := missing_condition(self.problem, self.result.model, self.rng):
+            self._not_unique(reason)
+        if not correction.amplification < _MOST_AMPLIFICATION:
+            self._not_unique(
+                "The fields can change with next to no change in any residual, or the problem is that "
+                "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
+            )
+
+    def _from_posterior(self) -> None:
+        result = self.result
+
+        def stds(points: np.ndarray) -> Fields:
+            return {f: result.posterior.std(bind(f, self.problem.names), points) for f in self.values}
+
+        review = result.snapshot.review
+        assert review is not None
+        self.unexplained = review.physics
+        error = {f: _rms(std) / self._size(f, self.values[f]) for f, std in stds(self.points).items()}
+        self._adopt(error, stds, "the spread of the smooth fields that fit the readings equally well")
+        if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
+            self._not_unique(f"The readings do not determine {', '.join(loose)}.")
+        if not result.converged:
+            self.doubts.append((math.inf, f"The fit did not converge ({result.status})"))
+        for constraint, misfit in result.posterior.misfits.items():
+            if misfit.is_structured:
+                self.doubts.append(
+                    (
+                        review.findings[constraint].relative,
+                        f"The model misses {constraint.label!r} by more than noise.",
+                    )
+                )
+
+    def compare_with_classical(self, seconds: float) -> None:
+        if self.problem.observations or not self.unique:
+            return
+        target = float(np.clip(0.03 * min(self.error.values()), 1e-12, self.tolerance / 30))
+        try:
+            classical = reference.converged(self.problem, tolerance=target, seconds=seconds)
+        except reference.NotUnique as error:
+            self._not_unique(str(error))
+            return
+        except (reference.OutOfReach, reference.NotConverged) as error:
+            self.notes.append(f"No classical comparison: {error}")
+            return
+
+        def differences(points: np.ndarray) -> Fields:
+            mine, theirs = self._predict(self.result, points), self._predict(classical, points)
+            return {field: mine[field] - theirs[field] for field in mine}
+
+        self.reference = self._relative(differences(self.points))
+        own = max(classical.error.values())
+        if own < min(0.3 * max(self.reference.values()), 0.1):
+            self._adopt(self.reference, differences, f"a {classical.method} solution that is good to {own:.0e}")
+        else:
+            self.notes.append(f"The {classical.method} solution is only good to {own:.0e}.")
+        # An independent solution caps what the unexplained residual can hide.
+        self.unexplained = min(self.unexplained, (own + max(self.reference.values())) / 2)
+
+    def compare_with_seeds(self, others: Sequence[Result]) -> None:
+        for other in others:
+            theirs = self._predict(other, self.points)
+            for field, values in self.values.items():
+                difference = _rms(values - theirs[field]) / self._size(field, values)
+                self.spread[field] = max(self.spread.get(field, 0.0), difference)
+        if self.spread:
+            remedy = "Train for longer, or add conditions or readings."
+            self.doubts.append((max(self.spread.values()) / 3, f"Other seeds give other solutions. {remedy}"))
+
+    def findings(self) -> Findings:
+        review = self.result.snapshot.review
+        assert review is not None
+        doubts = [
+            (e, f"The estimated error of {f} is over the tolerance. Train for longer.") for f, e in self.error.items()
+        ]
+        hidden = (
+            f"A relative residual of {self.unexplained:.0e} could not be traced to an error, and may hide a larger one."
+        )
+        doubts = [*self.doubts, *doubts, (2 * self.unexplained, hidden)]
+        residuals = {c.label: (finding.relative, finding.trained) for c, finding in review.findings.items()}
+        notes = [
+            f"{label!r} is {fresh / max(trained, 1e-300):.0e} times worse at fresh points: it needs more points."
+            for label, (fresh, trained) in residuals.items()
+            if fresh > max(10 * trained, self.tolerance / 100)
+        ]
+        return Findings(
+            self.problem, self.tolerance, self.error, self.method, residuals, self.unique, doubts,
+            notes + self.notes, self.error_at, self.reference, self.spread,
+        )  # fmt: skip
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))

@@ -1,0 +1,130 @@
+"""The error of a solution, from the terms linearised around it. No grid is needed.
+
+If u misses the truth by e, its residuals are r ≈ J·e. That linear problem is solved by least squares at fresh
+points, in a basis far richer than the network: its tangent space plus random waves and ramps of many scales.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pinnkit.checks.basis import Enriched
+from pinnkit.problem.binding import bind
+from pinnkit.problem.problem import Problem
+from pinnkit.problem.terms import Term
+from pinnkit.sampling import Adaptive, Sampler
+from pinnkit.training.batch import chunks
+from pinnkit.training.jacobian import Block, Jacobian
+from pinnkit.training.model import FieldModel
+from pinnkit.training.objective import Objective
+from pinnkit.training.review import review
+
+_MOST_TANGENTS = 2000
+_DAMPING = 1e-22
+_FAR = 30.0
+_LEVELLING = 1e-5
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`errors(points)` is the estimated e, by field. `unexplained` is the relative residual that e leaves.
+
+    `amplification` is the largest change of a field, over its spread, per unit of relative residual.
+    """
+
+    errors: Callable[[np.ndarray], dict[str, np.ndarray]]
+    unexplained: float
+    amplification: float
+
+
+@dataclass(frozen=True)
+class _Wide(Sampler):
+    """A Cauchy law cut at `_FAR` spreads, which leaves no gaps in the compressed axis that the features see."""
+
+    centre: float
+    spread: float
+
+    def quantile(self, unit: np.ndarray, low: float, high: float) -> np.ndarray:
+        ends = np.arctan(((np.array([low, high]) - self.centre) / self.spread).clip(-_FAR, _FAR) / 3)
+        return self.centre + 3 * self.spread * np.tan(ends[0] + unit * (ends[1] - ends[0]))
+
+
+def _with_default_points(problem: Problem) -> Problem:
+    """The problem without the points and weights that the user chose for training."""
+    finite = np.isfinite(problem.domain.high - problem.domain.low)
+    samplers = [
+        Adaptive() if f else _Wide(*ends) for f, *ends in zip(finite, problem.centre, problem.spread, strict=True)
+    ]
+    fresh = copy.copy(problem)
+    fresh.constraints = tuple(
+        replace(
+            c,
+            term=Term(),
+            count=None,
+            fixed=None if c.kind == "equation" else c.fixed,
+            samplers=samplers,
+        )
+        for c in problem.constraints
+    )
+    return fresh
+
+
+def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.Generator) -> Correction:
+    model = copy.deepcopy(trained).double()
+    model.requires_grad_(sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS)
+    for constant in model.constants.values():
+        constant.requires_grad_(True)
+    for branch in model.branches:
+        branch.network = Enriched(branch, rng)
+    size = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+    objective = Objective(_with_default_points(problem), model, seed=rng, rows=round(2.5 * size))
+    objective.resample()
+    findings = review(objective)[0]
+    for constraint, finding in findings.findings.items():
+        objective.weighting.weights[constraint] = finding.scales.clip(1e-150) ** -2.0
+    objective.refresh()
+
+    def gradients(field: str, points: np.ndarray) -> Tensor:
+        return objective.gradients_of(bind(field, problem.names), points)
+
+    residual, jacobian = objective.linearise()
+    domain, points = problem.domain, problem.sample(512, rng).coordinates
+    if not domain.is_bounded:
+        # Solutions level off. Without these faint rows, one that grows past the last point would count as well.
+        offsets = (points - problem.centre) * np.isinf(domain.high - domain.low)
+        reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
+        rings = np.concatenate([(points + offsets * (d / reach - 1))[:32] for d in (_FAR / 2, _FAR, 1e9)])
+        nearer, far = rings[:64], rings[32:]
+        rows = torch.cat(
+            [(gradients(f, far) - gradients(f, nearer)) / findings.sizes[f].spread for f in problem.fields]
+        )
+        block = Block(
+            slice(jacobian.height, jacobian.height + len(rows)), slice(0, objective.size), _LEVELLING / 8 * rows
+        )
+        residual, jacobian = pad(residual, (0, len(rows))), Jacobian([*jacobian.blocks, block], objective.size)
+        points = points[reach[:, 0] < 4]
+    solve, upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace)
+    step = -solve(residual)
+    objective.resize(objective.rows // 2)
+    residual, jacobian = objective.linearise()
+    unexplained = float(objective.shares(residual - jacobian.times(step)).max().sqrt())
+    objective.release()
+
+    def errors(points: np.ndarray) -> dict[str, np.ndarray]:
+        parts = list(chunks(len(points), 1024))
+        return {f: torch.cat([gradients(f, points[p]) @ step for p in parts]).cpu().numpy() for f in problem.fields}
+
+    points = points[:256]
+    responses = (
+        torch.linalg.solve_triangular(upper, gradients(field, points), upper=True, left=False)
+        / findings.sizes[field].spread
+        for field in problem.fields
+    )
+    largest = max(float(torch.linalg.eigvalsh(response @ response.T)[-1]) for response in responses)
+    return Correction(errors, unexplained, math.sqrt(largest / len(points)))

@@ -1,0 +1,88 @@
+"""The result of a check, as text and as HTML."""
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pinnkit.problem.problem import Problem
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    """What `solution.check()` found.
+
+    error: the estimated relative L2 error of each field.
+    method: where that estimate comes from.
+    residuals: each term's relative residual at fresh points and at the training points.
+    unique: False if other solutions satisfy the terms as well.
+    doubts: each reason for distrust, with the tolerance from which it no longer matters.
+    reference: the difference from a classical solution, by field, if one could be had.
+    spread: the largest difference from the solutions of other seeds, by field, if they were asked for.
+    """
+
+    problem: Problem
+    tolerance: float
+    error: dict[str, float]
+    method: str
+    residuals: dict[str, tuple[float, float]]
+    unique: bool
+    doubts: list[tuple[float, str]]
+    notes: list[str]
+    error_at: Callable[[np.ndarray], dict[str, np.ndarray]]
+    reference: dict[str, float] = field(default_factory=dict)
+    spread: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def objections(self) -> list[str]:
+        """Every reason not to trust the solution to `tolerance`. With none, `ok` is true."""
+        return [reason for size, reason in self.doubts if not size <= self.tolerance]
+
+    @property
+    def ok(self) -> bool:
+        return not self.objections
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def _parts(self) -> tuple[str, list[list[list[str]]], list[str]]:
+        """The headline, the tables with their heading rows, and the remarks."""
+        headline = f"{'OK' if self.ok else 'NOT OK'} at a tolerance of {self.tolerance:g}"
+        columns = {
+            "estimated error": self.error,
+            "from classical": self.reference,
+            "spread over seeds": self.spread,
+        }
+        columns = {title: values for title, values in columns.items() if values}
+        fields = [["field", *columns], *([f, *(f"{v[f]:.1e}" for v in columns.values())] for f in self.error)]
+        terms = [["relative residual", "fresh points", "training points"]]
+        terms += [[name, *(f"{value:.1e}" for value in pair)] for name, pair in self.residuals.items()]
+        return (
+            headline,
+            [fields, terms],
+            [*self.objections, f"The estimate comes from {self.method}.", *self.notes],
+        )
+
+    def __repr__(self) -> str:
+        headline, tables, remarks = self._parts()
+        return "\n\n".join([headline, *map(text_table, tables), "\n".join(remarks)])
+
+    def _repr_html_(self) -> str:
+        headline, tables, remarks = self._parts()
+        paragraphs = "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
+        return f"<div><strong>{headline}</strong>{''.join(map(html_table, tables))}{paragraphs}</div>"
+
+
+def text_table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def html_table(rows: list[list[str]]) -> str:
+    """The first row is the heading. The classes keep notebooks from reading dollar signs as mathematics."""
+    lines = [
+        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        for tag, row in zip(["th", *["td"] * (len(rows) - 1)], rows, strict=True)
+    ]
+    return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(lines)}</tr></table>'

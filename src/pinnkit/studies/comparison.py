@@ -1,0 +1,93 @@
+"""The network against the classical solvers, at equal accuracy or equal time."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pinnkit import reference
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import bind
+from pinnkit.problem.problem import Problem
+from pinnkit.reference.refinement import level_size
+from pinnkit.solution import solve
+from pinnkit.studies.table import Table
+
+_POINTS = 10_000
+_MOST_LEVELS = 12
+
+
+def compare(
+    problem: Problem,
+    exact: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    *,
+    seconds: float = 10.0,
+    tolerances: Sequence[float] = (1e-2, 1e-4, 1e-6, 1e-8),
+    **options: Any,
+) -> Table:
+    """Error against time for each method that can take the problem, with set-up and training counted.
+
+    The network is trained afresh to each of the `tolerances`, and grids are refined, for up to about `seconds`
+    a run. Without `exact` fields, errors are measured from the best classical solution or, where there is
+    none, estimated by `check`. Other options go to `solve`.
+    """
+    points = problem.sample(_POINTS, np.random.default_rng(1)).coordinates
+    coordinates, table = problem.axes.split(points), Table()
+    truth, floor = _truth(problem, exact, points, seconds)
+
+    def add(method: str, size: str, result: Any) -> float:
+        before = time.perf_counter()
+        found = result.predict(**coordinates)
+        evaluation = 1e6 * (time.perf_counter() - before) / _POINTS
+        errors = [float(np.linalg.norm(found[f] - truth[f]) / (np.linalg.norm(truth[f]) or 1)) for f in truth]
+        error = max(*errors, floor) if truth else max(result.check(classical_seconds=0).error.values())
+        row = {"method": method, "size": size, "seconds": result.seconds, "error": float(error)}
+        table.append(row | {"µs per new point": evaluation})
+        return error
+
+    options.setdefault("progress", False)
+    for tolerance in tolerances:
+        solution = solve(problem, seconds=seconds, tolerance=tolerance, **options)
+        add("PINN", f"{sum(p.numel() for p in solution.model.parameters())} parameters", solution)
+        if solution.status.reason != "converged":
+            break
+    for solver in (reference.chebyshev, reference.finite_differences, reference.crank_nicolson) if truth else ():
+        for result in _refinements(problem, solver, seconds):
+            size = " × ".join(map(str, result.grid.shape)) + " nodes"
+            if add(result.method, size, result) <= max(floor, 1e-13):
+                break
+    return table
+
+
+def _truth(problem: Problem, exact: Any, points: np.ndarray, seconds: float) -> tuple[dict[str, np.ndarray], float]:
+    """The fields to measure against, and their own error."""
+    if exact is not None:
+        functions = exact if isinstance(exact, Mapping) else {next(iter(problem.fields)): exact}
+        return {
+            f: bind(value, problem.names).at(problem.names, Points.inside(points)) for f, value in functions.items()
+        }, 0
+    try:
+        best = reference.converged(problem, tolerance=1e-12, seconds=2 * seconds)
+    except (reference.OutOfReach, reference.NotConverged):
+        return {}, 0.0
+    error = max(best.error.values())
+    return (best.predict(**problem.axes.split(points)) if error < 1 else {}), error
+
+
+def _refinements(problem: Problem, solver: Callable[..., reference.GridSolution], seconds: float) -> Iterator[Any]:
+    """Results on finer and finer grids, until the next would take too long. None if the solver refuses."""
+    for level in range(_MOST_LEVELS if problem.axes.width <= 3 else 0):
+        n, steps = level_size(solver.__name__, problem.axes.width, level)
+        before = time.perf_counter()
+        try:
+            result = solver(problem, n) if steps is None else solver(problem, n, steps)
+        except reference.OutOfReach:
+            return
+        except reference.NotConverged:  # a grid too coarse for Newton's method; a finer one may do
+            result = None
+        spent = time.perf_counter() - before
+        if result is not None:
+            yield result
+        if spent > seconds / 5:
+            return

@@ -122,9 +122,7 @@ def compare(name: str, problem: pk.Problem, bare: Callable, n: int, repeats: int
     values = finite_differences(problem, n).values["u"]
     gap = distance(values[(slice(1, -1),) * values.ndim], bare(n))
     ours, theirs = median_seconds([lambda: finite_differences(problem, n), lambda: bare(n)], repeats)
-    print(
-        f"{name:34} {ours:7.3f} s, SciPy {theirs:.3f} s, ratio {ours / theirs:.2f}; they differ by {gap:.0e}"
-    )
+    print(f"{name:34} {ours:7.3f} s, SciPy {theirs:.3f} s, ratio {ours / theirs:.2f}; they differ by {gap:.0e}")
 
 
 def speed() -> None:

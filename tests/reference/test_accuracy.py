@@ -58,9 +58,7 @@ def test_helmholtz():
 def test_convection_diffusion():
     exact = lambda x, t: 0.1 / np.sqrt(0.05 * (t + 0.1)) * np.exp(-((x + 2 - 4 * t) ** 2) / (0.2 * (t + 0.1)))
     equation = pk.Equation(lambda u_t, u_x, u_xx: u_t + 4 * u_x - 0.05 * u_xx)
-    problem = pk.Problem(
-        pk.Box(x=(-4, 4), t=(0, 1)), terms=[equation, pk.Initial(u=exact), pk.Dirichlet(u=0)]
-    )
+    problem = pk.Problem(pk.Box(x=(-4, 4), t=(0, 1)), terms=[equation, pk.Initial(u=exact), pk.Dirichlet(u=0)])
     result = converged(problem, tolerance=1e-4, seconds=60)
     assert error(result, exact) < result.error["u"] < 1e-4
 

@@ -63,14 +63,10 @@ def test_standard_errors_match_weighted_regression():
         pk.Dirichlet(u=0, u_x=lambda a: a, on=box.face(x=0)),
         pk.Observations({"x": x, "u": u}, sigma=sigma),
     ]
-    fit = invert(
-        pk.Problem(box, terms=terms, unknowns={"a": pk.Unknown(0.0), "b": pk.Unknown(positive=True)})
-    )
+    fit = invert(pk.Problem(box, terms=terms, unknowns={"a": pk.Unknown(0.0), "b": pk.Unknown(positive=True)}))
     design = np.stack([x, x**2], axis=1) / sigma[:, None]
     covariance = np.linalg.inv(design.T @ design)
-    assert [e.value for e in fit.unknowns.values()] == pytest.approx(
-        covariance @ design.T @ (u / sigma), 1e-5
-    )
+    assert [e.value for e in fit.unknowns.values()] == pytest.approx(covariance @ design.T @ (u / sigma), 1e-5)
     assert [e.std for e in fit.unknowns.values()] == pytest.approx(np.sqrt(covariance.diagonal()), 1e-4)
 
 
@@ -118,18 +114,14 @@ def test_a_positive_field_on_one_axis_from_readings_of_a_flux():
     terms = [
         pk.Equation(lambda k, k_y, u_y, lap_u: k * lap_u + k_y * u_y),
         pk.Dirichlet(u=exact),
-        pk.Observations(
-            {"x": x, "y": y, "u": exact(x, y), "flux": 3}, columns={"flux": lambda k, u_y: -k * u_y}
-        ),
+        pk.Observations({"x": x, "y": y, "u": exact(x, y), "flux": 3}, columns={"flux": lambda k, u_y: -k * u_y}),
     ]
     fields = ["u", pk.Field("k", axes=["y"], positive=True)]
     fit = invert(pk.Problem(pk.Box(x=(0, 1), y=(0, 1)), fields, terms), n=10, modes={"k": 3})
     assert fit.predict(x=0.5, y=y)["k"] == pytest.approx(3 * np.exp(y), rel=1e-6)
 
 
-@pytest.mark.parametrize(
-    "options", [{"basis": "wavelets"}, {"modes": 0}, {"modes": {"v": 3}}, {"solver": "fem"}]
-)
+@pytest.mark.parametrize("options", [{"basis": "wavelets"}, {"modes": 0}, {"modes": {"v": 3}}, {"solver": "fem"}])
 def test_bad_options(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))}="):
         invert(rod(), **options)

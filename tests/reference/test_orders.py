@@ -14,9 +14,7 @@ KINDS = ["dirichlet", "neumann", "robin", "periodic", "equation", "parts"]
 def error(result, exact, field="u"):
     """Relative L2 error between the nodes, so that interpolation is tested too."""
     domain = result.problem.domain
-    points = domain.low + (domain.high - domain.low) * np.random.default_rng(1).random(
-        (3000, len(domain.low))
-    )
+    points = domain.low + (domain.high - domain.low) * np.random.default_rng(1).random((3000, len(domain.low)))
     coordinates = domain.axes.split(points)
     truth = exact(*coordinates.values())
     return np.linalg.norm(result.predict(**coordinates)[field] - truth) / np.linalg.norm(truth)

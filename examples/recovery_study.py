@@ -1,0 +1,44 @@
+"""The error of k on the plane against noise, readings and network size, for MLP and KAN. Writes recovery.png."""
+
+import argparse
+
+import matplotlib.pyplot as plt
+
+import pinnkit as pk
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--seconds", type=float, default=20, help="the limit for each of the 14 runs")
+seconds = parser.parse_args().seconds
+
+
+def mlp(width):
+    u = pk.nn.MLP([2, 4 * width, 3 * width, 3 * width, 1], ["sine", "tanh", "tanh"], frequency=(8, 110))
+    return pk.nn.DualNetwork(u=u, k=pk.nn.MLP([2, 2 * width, 2 * width, 1]))
+
+
+def kan(width):
+    return pk.nn.DualNetwork(u=pk.nn.KAN([2, width, 1], grid=[100, 3], degree=5), k=pk.nn.KAN([2, 2, 1], degree=5))
+
+
+def k_error(case, solution):
+    return case.mean_relative_error(solution, "k", pk.Box(x=(-5, 5), y=(-5, 5)))
+
+
+def study(**changes):
+    settings = {"widths": [3], "noise": [0.05], "observations": [1000]} | changes
+    return pk.studies.recovery(
+        pk.problems.plane, k_error, networks={"MLP": mlp, "KAN": kan}, seconds=seconds, **settings
+    )
+
+
+base = study()
+sweeps = {
+    "noise": study(noise=[0.01, 0.15]),
+    "observations": study(observations=[250, 4000]),
+    "parameters": study(widths=[2, 5]),
+}
+print(pk.studies.Table(sum(sweeps.values(), base)))
+figure, axes = plt.subplots(1, 3, figsize=(13, 3.7), layout="constrained")
+for ax, (column, table) in zip(axes, sweeps.items(), strict=True):
+    pk.plot.error_against(base + table, column, ax=ax)
+figure.savefig("recovery.png", dpi=150)

@@ -1,0 +1,222 @@
+"""The loop, the optimisers and what a run promises."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import pinnkit as pk
+from pinnkit.training.jacobian import Block, Jacobian
+
+CASE = pk.problems.sine_poisson(waves=0.5)
+X = np.linspace(0, 1, 50)
+
+
+def solve(problem=CASE.problem, model=None, stages=None, **options):
+    return pk.solve(problem, model, stages, progress=False, **options)
+
+
+class Own(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.out = torch.nn.Linear(1, 8), torch.nn.Linear(8, 1)
+
+    def forward(self, x):
+        return self.out(torch.sin(self.hidden(x))).squeeze(-1)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        Own,
+        lambda: pk.nn.KAN([1, 3, 1], degree=5),
+        lambda: pk.nn.HPKM(pk.nn.MLP([1, 8, 1]), pk.nn.KAN([1, 1]), 0.3),
+    ],
+)
+@pytest.mark.parametrize(
+    ("stage", "bound"),
+    [
+        (pk.Adam(150, 3e-2), 0.1),
+        (pk.LBFGS(80, precondition=False), 2e-2),
+        (pk.LBFGS(80), 5e-3),
+        (pk.GaussNewton(20), 1e-3),
+    ],
+)
+def test_every_optimiser_trains_every_kind_of_model(build, stage, bound):
+    equation, ends = CASE.problem.terms
+    problem = pk.Problem(CASE.problem.domain, ["u"], [pk.Equation(equation.function, points=60), ends])
+    assert CASE.error(solve(problem, build(), [stage])) < bound
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (8, 30), (500, 400)])
+def test_damped_solves_match_numpy(shape):
+    matrix, residual = torch.randn(shape, dtype=torch.float64), torch.randn(shape[0], dtype=torch.float64)
+    matrix[:3, :2] = 0
+    blocks = [
+        Block(slice(0, 3), slice(2, shape[1]), matrix[:3, 2:]),
+        Block(slice(3, shape[0]), slice(0, shape[1]), matrix[3:]),
+    ]
+    jacobian, gradient = Jacobian(blocks, shape[1]), matrix.T @ residual
+    expected = -np.linalg.solve(matrix.T @ matrix + 0.1 * torch.eye(shape[1], dtype=torch.float64), gradient)
+    np.testing.assert_allclose(jacobian.normal_solver(0.1)(residual), expected, atol=1e-10)
+    np.testing.assert_allclose(jacobian.orthogonal_factor(0.1)[0](residual), expected, atol=1e-10)
+    np.testing.assert_allclose(-jacobian.hessian_inverse(0.1)(gradient), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("precondition", [True, False])
+def test_lbfgs_after_adam_goes_on_improves_and_says_why_it_stopped(dtype, precondition):
+    equation, *conditions = pk.problems.burgers().problem.terms
+    problem = pk.Problem(pk.Box(x=(-1, 1), t=(0, 1)), ["u"], [pk.Equation(equation.function, points=400), *conditions])
+    model, adam = pk.nn.MLP([2, 10, 10, 1]), pk.Adam(100, 1e-2)
+    first = solve(problem, model, [adam], dtype=dtype)
+    both = solve(problem, model, [adam, pk.LBFGS(100, precondition=precondition)], dtype=dtype)
+    assert list(both.history["stage"]).count("LBFGS") == 100
+    assert max(both.residuals.values()) < 0.7 * max(first.residuals.values())
+    assert "LBFGS took all 100 steps" in both.status and not both.converged
+
+
+def test_lbfgs_stops_at_rounding_and_says_so():
+    problem = pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(lambda u, x: u - x, points=X)])
+    solution = solve(problem, pk.nn.MLP([1, 1]), [pk.LBFGS(500)], dtype=torch.float32)
+    assert len(solution.history) < 100 and "precision of torch.float32" in solution.status and solution.converged
+
+
+def test_adam_steps_its_scheduler():
+    schedule = lambda optimiser: torch.optim.lr_scheduler.StepLR(optimiser, 5, 0.0)
+    model = pk.nn.MLP([1, 4, 1])
+    short, long = (solve(model=model, stages=pk.Adam(steps, schedule=schedule)) for steps in (5, 20))
+    np.testing.assert_array_equal(short.predict(x=X)["u"], long.predict(x=X)["u"])
+
+
+def test_stated_weights_and_points_are_used_as_given():
+    terms = [pk.Equation(lambda u_x: u_x - 1, weight=3, points=X), pk.Dirichlet(u=2, weight=5, name="ends")]
+    model = torch.nn.Linear(1, 1).double()
+    objective = pk.Objective(pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), model, scaling=False)
+    slope, intercept = model.weight.item(), model.bias.item()
+    expected = {
+        "equation": 3 * (slope - 1) ** 2,
+        "ends": 2.5 * ((intercept - 2) ** 2 + (slope + intercept - 2) ** 2),
+    }
+    objective.resample()
+    assert {name: share.item() for name, share in objective.terms().items()} == pytest.approx(expected)
+    assert objective.loss().item() == pytest.approx(sum(expected.values()))
+
+
+def test_objective_serves_a_hand_written_loop():
+    objective = pk.Objective(CASE.problem, pk.nn.MLP([1, 8, 1]), rows=50)
+    optimiser = torch.optim.Adam(objective.parameters(), lr=3e-2)
+    for _ in range(300):
+        optimiser.zero_grad()
+        objective.loss().backward()
+        optimiser.step()
+    assert objective.model(torch.tensor([[0.5]])).item() == pytest.approx(1, abs=0.05)
+
+
+def test_a_seed_fixes_the_result_and_nothing_global_changes():
+    def state():
+        numpy_position = np.random.get_state()[2]  # noqa: NPY002
+        return torch.get_default_dtype(), torch.get_num_threads(), torch.get_rng_state().tolist(), numpy_position
+
+    before = state()
+    first, again, other = (solve(seed=seed, tolerance=1e-5).predict(x=X)["u"] for seed in (1, 1, 2))
+    assert (first == again).all() and (first != other).any()
+    assert state() == before
+
+
+def test_importing_changes_nothing_global_and_leaves_slow_modules_for_later():
+    code = (
+        "import sys, torch; state = torch.get_rng_state(), torch.get_num_threads(); import pinnkit;"
+        "assert torch.equal(state[0], torch.get_rng_state()) and state[1] == torch.get_num_threads();"
+        "assert torch.get_default_dtype() == torch.float32;"
+        "assert not {'matplotlib', 'scipy.stats', 'scipy.optimize'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_users_model_is_copied_and_a_solution_can_be_continued():
+    model = pk.nn.MLP([1, 8, 1])
+    weights = model.layers[0].weight.clone()
+    first = solve(model=model, stages=pk.GaussNewton(3))
+    assert torch.equal(weights, model.layers[0].weight) and first.network.widths == [1, 8, 1]
+    assert CASE.error(solve(model=first.model, stages=pk.Adam(0))) == CASE.error(first)
+    assert CASE.error(solve(model=first.model, stages=pk.GaussNewton(20))) < 0.1 * CASE.error(first)
+
+
+@pytest.mark.parametrize("stages", [None, [pk.LBFGS(10_000)]])
+def test_an_interrupt_returns_the_best_model_so_far(stages):
+    calls = []
+
+    def equation(x, u_xx):
+        calls.append(None)
+        if len(calls) > 100:
+            raise KeyboardInterrupt
+        return u_xx + torch.pi**2 * torch.sin(torch.pi * x)
+
+    solution = solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(equation), pk.Dirichlet(u=0)]), stages=stages)
+    assert solution.status.reason == "interrupted" and not solution.converged
+    assert CASE.error(solution) < 1e-2
+
+
+def test_divergence_returns_the_best_model_so_far():
+    solution = solve(model=pk.nn.MLP([1, 8, 1]), stages=[pk.GaussNewton(20), pk.Adam(100, lr=1e6)])
+    assert solution.status.reason == "diverged" and "learning rate" in solution.status and not solution.converged
+    assert CASE.error(solution) < 1e-3
+
+
+def test_a_time_limit_gives_a_model_and_a_remedy():
+    solution = solve(pk.problems.burgers().problem, seconds=1e-3)
+    assert solution.status.reason == "time limit" and "seconds=" in solution.status and not solution.converged
+    assert pickle.loads(pickle.dumps(solution.status)).reason == "time limit"
+
+
+def test_too_few_points_are_not_converged_however_small_the_loss():
+    terms = [
+        pk.Equation(pk.problems.sine_poisson().problem.terms[0].function, points=X[::10]),
+        pk.Dirichlet(u=0),
+    ]
+    solution = solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), pk.nn.MLP([1, 12, 1]), pk.GaussNewton(60))
+    assert solution.history["loss"][-1] < 1e-15
+    assert not solution.converged and "more points" in solution.status
+
+
+def test_contradictory_conditions_are_not_converged():
+    terms = [pk.Equation(lambda u_x: u_x), pk.Dirichlet(u=lambda x: x)]
+    assert not solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), pk.nn.MLP([1, 6, 1])).converged
+
+
+def test_a_jacobian_past_the_limit_is_refused_with_its_size():
+    with pytest.raises(ValueError, match="GB"):
+        solve(model=pk.nn.MLP([1, 600, 600, 1]), stages=[pk.Adam(10**9), pk.GaussNewton(1)])
+
+
+def test_predict_broadcasts_and_names_what_is_missing():
+    solution = solve(pk.problems.advection().problem, stages=pk.Adam(0))
+    grid = solution.predict(x=X[:, None], t=[0, 0.1, 0.2])["u"]
+    assert grid.shape == (50, 3) and solution.predict(x=0, t=0.1)["u"] == pytest.approx(grid[0, 1])
+    with pytest.raises(TypeError, match="x, t"):
+        solution.predict(x=X)
+    with pytest.raises(ValueError, match="broadcast"):
+        solution.predict(x=X, t=[0, 1])
+
+
+def test_the_progress_bar_counts_steps(capsys):
+    pk.solve(CASE.problem, stages=pk.Adam(3))
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_no_tensor_is_made_on_the_default_device():
+    with torch.device("meta"):
+        solution = solve(pk.problems.rod(0.01).problem, device="cpu", seconds=2)
+        assert np.isfinite([solution.predict(x=0.5, t=0.5)["u"], solution.unknowns["a"].value]).all()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("stages", [None, [pk.Adam(100), pk.LBFGS(200)]])
+def test_cuda(stages):
+    solution = solve(stages=stages, device="cuda")
+    assert next(solution.model.parameters()).is_cuda and CASE.error(solution) < 1e-3
+    assert solution.check().ok

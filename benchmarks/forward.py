@@ -66,11 +66,11 @@ def in_other_units(case, factor=1.0, length=None, offset=0.0):
 
 
 def adam_then_lbfgs(model):
-    return row(problems.burgers, burgers_error, 2e-3, model, [pk.Adam(300), pk.LBFGS(1200)])
+    return row(problems.burgers, burgers_error, 2e-3, model, [pk.Adam(200), pk.LBFGS(1500)])
 
 
 def mlp():
-    return pk.nn.MLP([2, 20, 20, 20, 1])
+    return pk.nn.MLP([2, 12, 12, 12, 12, 1])
 
 
 ROWS = {
@@ -94,8 +94,8 @@ ROWS = {
     "other: 10-D Gaussian": row(lambda: cases.gaussian_in(10)),
     "other: fast convection": row(cases.fast_convection),
     "L-BFGS: MLP": adam_then_lbfgs(mlp),
-    "L-BFGS: KAN": adam_then_lbfgs(lambda: pk.nn.KAN([2, 5, 5, 5, 1])),
-    "L-BFGS: HPKM": adam_then_lbfgs(lambda: pk.nn.HPKM(mlp(), pk.nn.KAN([2, 5, 5, 1]), xi=0.3)),
+    "L-BFGS: KAN": adam_then_lbfgs(lambda: pk.nn.KAN([2, 6, 6, 6, 1], grid=2, degree=5, grid_range=(-0.5, 0.5))),
+    "L-BFGS: HPKM": adam_then_lbfgs(lambda: pk.nn.HPKM(mlp(), pk.nn.KAN([2, 3, 1], degree=5), xi=0.3)),
 }
 
 run_rows(ROWS, options)

@@ -23,11 +23,12 @@ def test_splines_and_their_derivatives_match_scipy_inside_and_beyond_the_grid(gr
     x, order = np.random.default_rng(grid).uniform(-12, 12, 400), min(degree, 4)
     ends = torch.tensor([[-1.0], [2.0]], dtype=torch.float64)
     basis = bspline_basis(torch.tensor(x)[:, None], *ends, grid, degree, order)[:, :, 0]
-    knots = -1 + 3 / grid * np.arange(-degree, grid + degree + 1)
-    for index in range(grid + degree):
-        spline = BSpline.basis_element(knots[index : index + degree + 2], extrapolate=False)
-        for n in range(order + 1):
-            np.testing.assert_allclose(basis[n, :, index], np.nan_to_num(spline(x, n)), atol=1e-11 * grid**n)
+    # SciPy's spline on a longer grid, with the outer coefficients repeated, is one that levels off.
+    extra, coefficients = 5 * grid + degree, np.random.default_rng(0).standard_normal(grid + degree)
+    knots = -1 + 3 / grid * np.arange(-degree - extra, grid + degree + extra + 1)
+    spline = BSpline(knots, np.pad(coefficients, extra, "edge"), degree)
+    for n in range(order + 1):
+        np.testing.assert_allclose(basis[n, :, :-1].numpy() @ coefficients, spline(x, n), atol=1e-11 * grid**n)
 
 
 def test_an_edge_is_silu_plus_a_spline():

@@ -83,8 +83,11 @@ def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.G
     for branch in model.branches:
         branch.network = Enriched(branch, rng)
     size = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
-    objective = Objective(_with_default_points(problem), model, seed=rng, rows=round(2.5 * size))
-    objective.resample()
+    objective = Objective(
+        _with_default_points(problem), model, seed=rng, rows=round(min(2.5, 1 + 4 / problem.axes.width) * size)
+    )
+    if problem.axes.width <= 3:  # move points onto any thin layer
+        objective.resample()
     findings = review(objective)[0]
     for constraint, finding in findings.findings.items():
         objective.weighting.weights[constraint] = finding.scales.clip(1e-150) ** -2.0

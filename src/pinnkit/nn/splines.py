@@ -28,8 +28,8 @@ def _piece_coefficients(degree: int, order: int) -> np.ndarray:
 def bspline_basis(x: Tensor, low: Tensor, high: Tensor, grid: int, degree: int, order: int = 0) -> Tensor:
     """The `grid + degree` B-splines and their derivatives, with shape `(order + 1, *x.shape, grid + degree + 1)`.
 
-    The knots run `degree` cells past each end of [low, high], where the splines fade smoothly to zero.
-    The last slot is scratch: splines that do not exist land there, and the caller may overwrite it.
+    Past [low, high] the knots go on, and the further splines join the outermost one. A sum of them therefore
+    levels off smoothly at its last coefficient. The extra slot is zero, for the caller to fill.
     """
     count, density = grid + degree, grid / (high - low)
     position = ((x - low) * density).clamp(-degree - 1, count)
@@ -42,5 +42,5 @@ def bspline_basis(x: Tensor, low: Tensor, high: Tensor, grid: int, degree: int, 
     pieces = (torch.stack(powers).flatten(1).T @ table).unflatten(1, x.shape)
     for n in range(1, order + 1):
         pieces[n].mul_(density[..., None] ** n)
-    slots = (cell.long()[..., None] + torch.arange(degree + 1, device=x.device)).clamp(-1, count) % (count + 1)
-    return pieces.new_zeros(*pieces.shape[:-1], count + 1).scatter_(-1, slots.expand_as(pieces), pieces)
+    slots = (cell.long()[..., None] + torch.arange(degree + 1, device=x.device)).clamp(0, count - 1)
+    return pieces.new_zeros(*pieces.shape[:-1], count + 1).scatter_add_(-1, slots.expand_as(pieces), pieces)

@@ -12,6 +12,8 @@ from pinnkit.problem.binding import known_value
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.training.model import Branch, FieldModel
 
+_PIECE_ROWS = 8192
+
 
 def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
     """The plan for these quantities. With `width`, only for their derivatives along the first columns."""
@@ -25,6 +27,14 @@ def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
         else:
             indices += [(column,) for column in quantity.columns]
     return plan_for(indices, laplacian)
+
+
+def _through(branch: Branch, jet: Jet) -> Tensor:
+    """With no graph to keep, many points go through in pieces that stay in the cache."""
+    size = max(256, _PIECE_ROWS // jet.plan.size)
+    if torch.is_grad_enabled() or jet.data.is_cuda or jet.data.shape[1] <= size:
+        return branch.jet(jet).data
+    return torch.cat([branch.jet(jet.holding(piece)).data for piece in jet.data.split(size, dim=1)], dim=1)
 
 
 class Evaluation:
@@ -48,7 +58,7 @@ class Evaluation:
         channels: dict[str, tuple[Plan, Sequence[Tensor]]] = {}
         for branch, plan, inputs in self.passes:
             inputs = inputs or self._law_inputs(branch, plan, channels)
-            rows = branch.jet(Jet(plan, inputs.data, tape)).data.permute(2, 0, 1).flatten(0, 1).unbind()
+            rows = _through(branch, Jet(plan, inputs.data, tape)).permute(2, 0, 1).flatten(0, 1).unbind()
             for position, field in enumerate(branch.fields):
                 channels[field] = plan, rows[position * plan.size : (position + 1) * plan.size]
         values = dict(self.known)

@@ -49,7 +49,7 @@ class Objective:
         self.size = ends[-1]
         if not self.size:
             raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
-        self.rows = rows or (1000 if problem.axes.width == 1 else 2500)
+        self.rows = rows or (1000 if problem.axes.width == 1 else min(max(2 * self.size, 1000), 2500))
         self.collocations = [
             Collocation(problem, self.model, c, None if c.readings else default_count(problem, c, self.rows), self.rng)
             for c in problem.constraints

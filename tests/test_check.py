@@ -112,3 +112,17 @@ def test_the_comparison_covers_each_method_that_applies(knows_truth):
     assert set(errors) == {"PINN", "chebyshev", "finite_differences"}
     assert errors["chebyshev"][-1] < 1e-11 and errors["finite_differences"][1] < errors["finite_differences"][0] / 3
     assert len(pk.plot.work_precision(table).lines) == 3
+
+
+def test_a_stray_reading_does_not_stand_in_for_a_condition():
+    box = pk.Box(x=(0, 1), t=(0, 1))
+    terms = [pk.Equation(lambda u_t, u_xx: u_t - u_xx), pk.Initial(u=lambda x: x), pk.Dirichlet(u=0, on=box.face(x=0))]
+    problem = pk.Problem(box, ["u"], [*terms, pk.Observations({"x": [0], "t": [0], "u": [0]})])
+    assert not trained(problem, 5).check().unique
+
+
+def test_a_wrong_model_is_caught_by_few_readings():
+    t = np.linspace(0, 2, 14)
+    terms = [pk.Equation(lambda u, u_t, a: u_t + a * u), pk.Observations({"t": t, "u": 1 / (1 + 1.5 * t)}, sigma=0.02)]
+    solution = pk.solve(pk.Problem(pk.Box(t=(0, 2)), ["u"], terms, {"a": pk.Unknown(1)}), progress=False)
+    assert not solution.check(0.03).ok and "more than chance allows" in solution.summary()

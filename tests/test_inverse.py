@@ -164,3 +164,19 @@ def test_a_recovery_study_has_a_row_per_run():
     assert [row["network"] for row in table] == ["MLP", "MLP", "KAN", "KAN"]
     assert all(row["error"] < row["noise"] / 2 for row in table)
     assert len(pk.plot.error_against(table, "noise").lines) == 2
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_constant_near_zero_is_found_alike_in_any_unit(unit):
+    values = decay(TIMES, 1.5, 0, 3) + 0.02 * NOISE
+    best, covariance = curve_fit(lambda t, level, start: decay(t, 1.5, level, start), TIMES, values)
+    terms = [pk.Equation(lambda u, u_t, c: u_t + 1.5 * (u - c)), pk.Observations({"t": TIMES, "u": unit * values})]
+    estimate, std = solve(pk.Box(t=(0, 2)), ["u"], terms, {"c": pk.Unknown(0)}).unknowns["c"], covariance[0, 0] ** 0.5
+    assert (estimate.value / unit, estimate.std / unit) == pytest.approx((best[0], std), abs=0.3 * std)
+
+
+def test_readings_of_weight_zero_determine_nothing():
+    watched = pk.Observations({"t": TIMES, "u": np.exp(-3 * TIMES)}, sigma=1e-3, weight=0)
+    terms = [pk.Equation(lambda u, u_t, a: u_t + a * u), pk.Initial(u=1), watched]
+    solution = solve(pk.Box(t=(0, 2)), ["u"], terms, {"a": pk.Unknown(1)}, tolerance=1e-5)
+    assert not solution.unknowns["a"].determined and not solution.check().ok

@@ -90,3 +90,8 @@ def test_columns_map_to_names_expressions_and_sigmas():
 def test_a_bad_table_names_the_cause(table, options, message):
     with pytest.raises(pk.ProblemError, match=message):
         readings(table, **options)
+
+
+def test_two_sensors_of_one_field_share_its_sigma_and_keep_their_names():
+    columns = readings({"t": [0], "a": [1], "b": [2]}, columns={"a": "u", "b": "u"}, sigma={"u": 0.1})
+    assert [(column.label, column.sigma[0]) for column in columns] == [("a", 0.1), ("b", 0.1)]

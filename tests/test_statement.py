@@ -56,6 +56,8 @@ def in_place(u, u_t):
         (pk.Initial(u=lambda x: x[:, None] * x), r"shape \(N,\)"),
         (pk.Initial(u=lambda x: x / x.max()), "couples points"),
         (pk.Robin(u=(1, 2)), r"\(a, b, g\)"),
+        (pk.Neumann(u=0, on=BOX.face(t=0)), "pk.Initial"),
+        (pk.Initial(u=lambda x: np.exp(1j * x)), "complex"),
         (pk.Periodic("y"), "Unknown axis 'y'"),
     ],
 )

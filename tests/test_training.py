@@ -1,5 +1,6 @@
 """The loop, the optimisers and what a run promises."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -220,3 +221,51 @@ def test_cuda(stages):
     solution = solve(stages=stages, device="cuda")
     assert next(solution.model.parameters()).is_cuda and CASE.error(solution) < 1e-3
     assert solution.check().ok
+
+
+def test_a_failure_part_way_keeps_the_work_and_is_reported():
+    calls = []
+
+    def equation(x, u_xx):
+        calls.append(None)
+        if len(calls) == 100:
+            raise MemoryError("no room")
+        return u_xx + torch.pi**2 * torch.sin(torch.pi * x)
+
+    problem = pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(equation), pk.Dirichlet(u=0)])
+    with pytest.warns(UserWarning, match="no room"):
+        solution = solve(problem, pk.nn.MLP([1, 8, 1]), pk.Adam(500, 3e-2))
+    assert solution.status.reason == "failed" and not solution.converged
+    assert CASE.error(solution) < 0.3 and max(solution.residuals.values()) < 0.3
+
+
+def test_a_condition_at_listed_points_is_judged_between_them():
+    box = pk.Box(x=(0, 1), t=(0, 1))
+    start = pk.Initial(u=lambda x: x + np.sin(4 * np.pi * x), points={"x": np.linspace(0, 1, 5), "t": 0})
+    problem = pk.Problem(box, ["u"], [pk.Equation(lambda u_t: u_t), start])
+    solution = solve(problem, pk.nn.MLP([2, 1]), pk.GaussNewton(8))
+    assert solution.history["loss"][-1] < 1e-20 and not solution.converged
+
+
+def test_a_continued_model_follows_new_bounds_and_refuses_other_fields():
+    def problem(unknown, field="u"):
+        terms = [pk.Equation(lambda u_x, a: u_x - a), pk.Dirichlet(u=lambda x: 1.5 * x + 1)]
+        return pk.Problem(pk.Box(x=(0, 1)), [field], terms, {"a": unknown})
+
+    first = solve(problem(pk.Unknown(1e-9)), pk.nn.MLP([1, 1]))
+    assert first.unknowns["a"].value == pytest.approx(1.5)
+    second = solve(problem(pk.Unknown(0.5, bounds=(0, 1))), first.model, pk.GaussNewton(5))
+    assert second.unknowns["a"].value <= 1 and not second.converged
+    with pytest.raises(ValueError, match="positive u"):
+        solve(problem(pk.Unknown(1), pk.Field("u", positive=True)), first.model)
+
+
+def test_float32_refuses_an_axis_that_it_cannot_resolve():
+    problem = pk.Problem(pk.Box(t=(1.7e9, 1.7e9 + 600)), ["u"], [pk.Equation(lambda u_t: u_t), pk.Initial(u=1)])
+    with pytest.raises(ValueError, match="axis t"):
+        solve(problem, dtype=torch.float32)
+
+
+def test_an_objective_can_be_copied():
+    objective = pk.Objective(CASE.problem, pk.nn.MLP([1, 4, 1]))
+    assert torch.equal(copy.deepcopy(objective).linearise()[1].dense(), objective.linearise()[1].dense())

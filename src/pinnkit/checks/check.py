@@ -38,7 +38,11 @@ class Inquiry:
         self.notes: list[str] = []
         self.reference: dict[str, float] = {}
         self.spread: dict[str, float] = {}
-        with torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad():
+            if reason := missing_condition(self.problem, result.model, self.rng):
+                self._not_unique(reason)
+            if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
+                self._not_unique(f"Nothing determines {', '.join(loose)}.")
             self._from_posterior() if self.problem.observations else self._from_error_equation()
 
     def _predict(self, solution: Result | reference.GridSolution, points: np.ndarray) -> Fields:
@@ -64,15 +68,10 @@ class Inquiry:
         correction = solve_error_equation(self.problem, self.result.model, self.rng)
         self.unexplained = correction.unexplained
         error = self._relative(correction.errors(self.points))
-        for (
-            field,
-            values,
-        ) in self.values.items():  # what the correction leaves is taken to pass straight through
+        for field, values in self.values.items():  # what is left is taken to pass straight through
             left = min(self.unexplained, 1.0) * values.std() / self._size(field, values)
             error[field] = math.hypot(error[field], 0.5 * left)
         self._adopt(error, correction.errors, "the linearised error equation")
-        if reason := missing_condition(self.problem, self.result.model, self.rng):
-            self._not_unique(reason)
         if not correction.amplification < _MOST_AMPLIFICATION:
             self._not_unique(
                 "The fields can change with next to no change in any residual, or the problem is that "
@@ -85,23 +84,16 @@ class Inquiry:
         def stds(points: np.ndarray) -> Fields:
             return {f: result.posterior.std(bind(f, self.problem.names), points) for f in self.values}
 
-        review = result.snapshot.review
-        assert review is not None
+        review = result.review
         self.unexplained = review.physics
         error = {f: _rms(std) / self._size(f, self.values[f]) for f, std in stds(self.points).items()}
         self._adopt(error, stds, "the spread of the smooth fields that fit the readings equally well")
-        if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
-            self._not_unique(f"The readings do not determine {', '.join(loose)}.")
         if not result.converged:
             self.doubts.append((math.inf, f"The fit did not converge ({result.status})"))
         for constraint, misfit in result.posterior.misfits.items():
-            if misfit.is_structured:
-                self.doubts.append(
-                    (
-                        review.findings[constraint].relative,
-                        f"The model misses {constraint.label!r} by more than noise.",
-                    )
-                )
+            if misfit.is_structured or misfit.exceeds_noise:
+                reason = f"The model misses {constraint.label!r} by more than noise."
+                self.doubts.append((review.findings[constraint].relative, reason))
 
     def compare_with_classical(self, seconds: float) -> None:
         if self.problem.observations or not self.unique:
@@ -140,8 +132,7 @@ class Inquiry:
             self.doubts.append((max(self.spread.values()) / 3, f"Other seeds give other solutions. {remedy}"))
 
     def findings(self) -> Findings:
-        review = self.result.snapshot.review
-        assert review is not None
+        review = self.result.review
         doubts = [
             (e, f"The estimated error of {f} is over the tolerance. Train for longer.") for f, e in self.error.items()
         ]

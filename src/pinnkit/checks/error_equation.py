@@ -7,7 +7,7 @@ points, in a basis far richer than the network: its tangent space plus random wa
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from torch.nn.functional import pad
 from pinnkit.checks.basis import Enriched
 from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Term
 from pinnkit.sampling import Adaptive, Sampler
 from pinnkit.training.batch import chunks
 from pinnkit.training.jacobian import Block, Jacobian
@@ -55,24 +54,9 @@ class _Wide(Sampler):
         return self.centre + 3 * self.spread * np.tan(ends[0] + unit * (ends[1] - ends[0]))
 
 
-def _with_default_points(problem: Problem) -> Problem:
-    """The problem without the points and weights that the user chose for training."""
+def _samplers(problem: Problem) -> list[Sampler]:
     finite = np.isfinite(problem.domain.high - problem.domain.low)
-    samplers = [
-        Adaptive() if f else _Wide(*ends) for f, *ends in zip(finite, problem.centre, problem.spread, strict=True)
-    ]
-    fresh = copy.copy(problem)
-    fresh.constraints = tuple(
-        replace(
-            c,
-            term=Term(),
-            count=None,
-            fixed=None if c.kind == "equation" else c.fixed,
-            samplers=samplers,
-        )
-        for c in problem.constraints
-    )
-    return fresh
+    return [Adaptive() if f else _Wide(*law) for f, *law in zip(finite, problem.centre, problem.spread, strict=True)]
 
 
 def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.Generator) -> Correction:
@@ -84,7 +68,10 @@ def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.G
         branch.network = Enriched(branch, rng)
     size = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     objective = Objective(
-        _with_default_points(problem), model, seed=rng, rows=round(min(2.5, 1 + 4 / problem.axes.width) * size)
+        problem.without_training_choices(_samplers(problem)),
+        model,
+        seed=rng,
+        rows=round(min(2.5, 1 + 4 / problem.axes.width) * size),
     )
     if problem.axes.width <= 3:  # move points onto any thin layer
         objective.resample()

@@ -13,6 +13,8 @@ def as_floats(values: Any) -> np.ndarray:
     """A float64 array from a number, list, array, pandas column or tensor."""
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu().numpy()
+    if np.iscomplexobj(values):
+        raise TypeError("The values are complex. State a complex field as two real ones.")
     return np.asarray(values, dtype=np.float64)
 
 

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,8 +92,7 @@ def bind(function: Any, names: Names) -> Bound:
             raise ValueError(unknown_name(function, names.offered(), "name"))
         return Bound(identity, {"value": quantity})
     if isinstance(function, numbers.Real) or (isinstance(function, Tensor | np.ndarray) and function.ndim == 0):
-        number = float(function)
-        return Bound(lambda: number, {})
+        return Bound(partial(float, float(function)), {})
     if not callable(function):
         raise TypeError(
             f"Expected a function or a number; got {type(function).__name__}. "

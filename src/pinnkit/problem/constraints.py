@@ -71,7 +71,9 @@ class Constraint:
 
     @property
     def label(self) -> str:
-        """The term's name, with the column for observations."""
+        """The term's name, with the column for observations and for a periodic vector axis."""
+        if self.shift is not None and "[" in (column := self.names.axes.labels[self.shift.argmax()]):
+            return f"{self.name} {column}"
         return self.name if self.readings is None else f"{self.name}[{self.readings.label}]"
 
     def data(self, points: Points) -> np.ndarray:

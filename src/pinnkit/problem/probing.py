@@ -73,7 +73,7 @@ def _first_call(bound: Bound, values: Values) -> tuple[Tensor, ...]:
 
 def probe(bound: Bound, names: Names, points: Points, *, is_residual: bool = True) -> int:
     """Check that a function is pointwise and well shaped, and return how many results it has."""
-    with torch.device("cpu"), torch.enable_grad():
+    with torch.device("cpu"), torch.inference_mode(False), torch.enable_grad():
         values = _made_up_values(bound, names, points)
         results = _first_call(bound, values)
         for result in results:

@@ -1,5 +1,6 @@
 """A problem: a domain, fields, unknown constants and the terms that tie them."""
 
+import copy
 import keyword
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ import numpy as np
 
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry.places import Patches, Place, Points
 from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown
@@ -18,7 +19,7 @@ from pinnkit.problem.names import Names
 from pinnkit.problem.probing import probe, probe_known
 from pinnkit.problem.terms import Periodic, Term
 from pinnkit.problem.translation import Translator
-from pinnkit.sampling import Sampler, Sobol, Uniform
+from pinnkit.sampling import Adaptive, Sampler, Sobol, Uniform
 from pinnkit.sampling.drawing import Drawer
 
 
@@ -51,6 +52,9 @@ class Problem:
 
         constraints = self._translate()
         self.centre, self.spread = find_focus(domain, zone, constraints)
+        # Points must reach a value stated at infinity. Otherwise they stay where users' functions do not overflow.
+        patches = [patch for c in constraints if isinstance(c.place, Patches) for patch in c.place.patches]
+        self._tail_stretch = 200.0 if any((np.isinf(p.low) & (p.low == p.high)).any() for p in patches) else 8.0
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
         self.centre, self.spread = find_focus(domain, zone, self.constraints, scan_sources=True)
@@ -67,7 +71,8 @@ class Problem:
 
     @property
     def observations(self) -> list[Constraint]:
-        return [constraint for constraint in self.constraints if constraint.kind == "observation"]
+        """The observed columns that are to be fitted. Those of weight zero are only watched."""
+        return [c for c in self.constraints if c.kind == "observation" and c.term.weight != 0]
 
     def order(self, field: str, column: int | None = None) -> int:
         """The highest derivative of a field in the equations, in all or along one column."""
@@ -82,8 +87,18 @@ class Problem:
         samplers: Sequence[Sampler] | None = None,
     ) -> Points:
         """Points in the domain or in a place, with one sampler per column."""
-        drawer = Drawer(samplers or [Sobol()] * self.axes.width, self.centre, self.spread, rng)
+        drawer = Drawer(samplers or [Sobol()] * self.axes.width, self.centre, self.spread, rng, self._tail_stretch)
         return (place or self.domain).sample(count, drawer)
+
+    def without_training_choices(self, samplers: Sequence[Sampler] | None = None) -> "Problem":
+        """The bare statement: no chosen weights, points or samplers, and no terms of weight zero."""
+        bare, samplers = copy.copy(self), samplers or [Adaptive()] * self.axes.width
+        bare.constraints = tuple(
+            replace(c, term=Term(), count=None, fixed=c.fixed if c.readings else None, samplers=samplers)
+            for c in self.constraints
+            if c.term.weight != 0
+        )
+        return bare
 
     def _require_kinds(self, fields: list[Field]) -> None:
         for option, items, kind, example in (
@@ -126,10 +141,13 @@ class Problem:
                 raise ValueError(f"Its place holds no point of the domain {self.domain}. Check its on=.")
             bounds = [b for part in constraint.parts for b in (*part.expressions, *part.coefficients, part.target) if b]
             kinds = {quantity.kind for bound in bounds for quantity in bound.arguments.values()}
-            if kinds & {"normal", "normal_derivative"} and not points.normals.any(axis=1).all():
+            if (
+                kinds & {"normal", "normal_derivative"}
+                and not points.normals[:, self.names.normal_columns].any(axis=1).all()
+            ):
                 raise ValueError(
-                    "It uses the normal, which exists only on a boundary. Place it with on=box.boundary or "
-                    "on=box.face(...), or ask for a derivative such as u_x."
+                    "It uses the normal, which exists only on a boundary in space. Place it with on=box.boundary or "
+                    "on=box.face(...), or ask for a derivative such as u_x, or write pk.Initial(u_t=...)."
                 )
             probe_known(constraint.data, points)
             parts = []

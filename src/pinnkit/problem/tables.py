@@ -133,11 +133,10 @@ def _sigmas(term: Observations, table: dict[Any, Any], labels: dict[Any, str]) -
     """The stated noise levels by the heading of the column that they belong to."""
     stated = dict.fromkeys(labels, term.sigma)
     if isinstance(term.sigma, Mapping):
-        by_label = {label: heading for heading, label in labels.items()}
-        stated = {
-            by_label[key] if key in by_label else _find(key, labels, "sigma="): sigma
-            for key, sigma in term.sigma.items()
-        }
+        stated = {}
+        for key, sigma in term.sigma.items():
+            headings = [heading for heading, label in labels.items() if label == key]
+            stated |= dict.fromkeys(headings or [_find(key, labels, "sigma=")], sigma)
     return {
         heading: _numbers("sigma", table[_find(sigma, table, "sigma=")] if isinstance(sigma, str) else sigma)
         for heading, sigma in stated.items()
@@ -165,6 +164,7 @@ def read_table(term: Observations, names: Names, domain: Box) -> list[tuple[Boun
     coordinates = np.broadcast_to(coordinates, (count, names.axes.width))
     sigmas, result = _sigmas(term, table, labels), []
     for heading, label in labels.items():
+        label = label if list(labels.values()).count(label) == 1 else _tidy(heading)
         bound = bind(meanings[heading], names)
         _require_axes(heading, bound, names, set(axes))
         values = np.broadcast_to(cells[heading], count)

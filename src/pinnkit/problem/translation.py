@@ -1,8 +1,9 @@
 """Turning each kind of term into constraints."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,13 @@ def _quantity(quantity: Quantity) -> Bound:
     return Bound(identity, {"value": quantity})
 
 
+def _product(factor: Callable[..., Any], _quantity: Any, **others: Any) -> Any:
+    return _quantity * factor(**others)
+
+
 def _times(factor: Bound, quantity: Quantity) -> Bound:
     """factor × quantity, for a factor that depends on fields or unknowns."""
-    return Bound(
-        lambda _quantity, **others: _quantity * factor.function(**others),
-        factor.arguments | {"_quantity": quantity},
-    )
+    return Bound(partial(_product, factor.function), factor.arguments | {"_quantity": quantity})
 
 
 def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound, minus_one: Bound) -> Part:

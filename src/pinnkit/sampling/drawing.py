@@ -7,10 +7,9 @@ import numpy as np
 
 from pinnkit.sampling.samplers import Exponential, Normal, Sampler
 
-# On an infinite axis the outermost share of the points is stretched, by up to this factor,
+# On an infinite axis the outermost share of the points is stretched,
 # so that the equation also holds far out and rules out solutions that grow.
 _TAIL_SHARE = 0.15
-_TAIL_STRETCH = 8.0
 
 
 def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -34,6 +33,7 @@ class Drawer:
     centre: np.ndarray
     spread: np.ndarray
     rng: np.random.Generator
+    tail_stretch: float
 
     def __call__(self, count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         points = np.tile(low, (count, 1))
@@ -58,4 +58,4 @@ class Drawer:
             origin, outwardness = (low if np.isfinite(low) else high), unit
             values = Exponential(self.spread[column]).quantile(unit, low, high)
         depth_in_tail = np.maximum(0, 1 - (1 - outwardness) / _TAIL_SHARE)
-        return origin + (values - origin) * _TAIL_STRETCH ** (depth_in_tail**2)
+        return origin + (values - origin) * self.tail_stretch ** (depth_in_tail**2)

@@ -1,5 +1,6 @@
 """Matching a user's model to a problem's fields, and checking that it fits."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -31,8 +32,13 @@ def assemble(
     device, dtype = device or first.device, dtype or first.dtype
     if dtype not in (torch.float32, torch.float64):
         raise TypeError(f"dtype must be torch.float64 or torch.float32; got {dtype}.")
+    if len(coarse := np.flatnonzero(torch.finfo(dtype).eps * np.abs(problem.centre) > 1e-4 * problem.spread)):
+        raise ProblemError(
+            f"{dtype} cannot tell the points of axis {problem.axes.labels[coarse[0]]} apart, so far from zero. "
+            "Shift the axis to start near zero, or use torch.float64."
+        )
     if isinstance(model, FieldModel):
-        model.require_fits(problem)
+        model.adopt(problem)
         return model.to(device, dtype)
     wrapped = FieldModel(problem, _networks_by_fields(problem, model), scaling)
     if scaling:
@@ -65,7 +71,8 @@ def _require_fit(branch: Branch) -> None:
             outputs, again = branch.network(inputs), branch.network(inputs[:4])
     except (RuntimeError, ValueError, IndexError) as error:
         raise ProblemError(
-            f"The model for {branch.fields} failed on its input. {widths}; check its first width. ({error})"
+            f"The model for {branch.fields} failed on its input. {widths}; check its first width, and that it keeps "
+            f"its tensors as parameters or with register_buffer. ({error})"
         ) from error
     if outputs.shape != (7, len(branch.fields)) and not (outputs.shape == (7,) and len(branch.fields) == 1):
         raise ProblemError(

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-Reason = Literal["converged", "finished", "stalled", "time limit", "interrupted", "diverged"]
+Reason = Literal["converged", "finished", "stalled", "time limit", "interrupted", "diverged", "failed"]
 
 
 class Status(str):

@@ -18,6 +18,7 @@ class Block:
     rows: slice
     columns: slice
     matrix: Tensor
+    emphasis: float = 1.0
 
 
 def _add_gram(out: Tensor, matrix: Tensor) -> None:
@@ -53,8 +54,8 @@ class Jacobian:
 
     @cached_property
     def trace(self) -> float:
-        """The trace of JᵀJ, without the prior."""
-        return sum(float(block.matrix.flatten().dot(block.matrix.flatten())) for block in self.blocks)
+        """The scale of the damping: the trace of JᵀJ, without the prior and any block's emphasis."""
+        return sum(float(block.matrix.flatten().dot(block.matrix.flatten())) / block.emphasis for block in self.blocks)
 
     @property
     def is_wide(self) -> bool:
@@ -77,7 +78,7 @@ class Jacobian:
     def cholesky(self, damping: float) -> Tensor | None:
         """The upper Cholesky factor of gram + damping, or None if rounding defeats it."""
         matrix = self.gram.clone()
-        matrix.diagonal().add_(damping)
+        matrix.diagonal().mul_(1 + 1e-14).add_(damping)  # heavy columns carry more rounding than the damping covers
         # The transpose is column-major, as LAPACK wants it, and its upper triangle is the one filled.
         upper, failed = torch.linalg.cholesky_ex(matrix.T, upper=True)
         return None if failed else upper

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -56,7 +56,7 @@ class Track:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A model as it stood at a review, with what is needed to rebuild its objective."""
+    """A model with what is needed to rebuild its objective. One caught between reviews has none."""
 
     model: FieldModel
     review: Review | None
@@ -181,7 +181,7 @@ class Run:
         is_leading = self.best is None or (track.reviews and self.best.review is track.reviews[-1])
         if is_leading and track.lowest is not None:
             track.objective.assign(track.lowest[1])
-            return Snapshot.of(track)
+            return replace(Snapshot.of(track), review=None)
         return self.best
 
 

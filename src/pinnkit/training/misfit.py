@@ -58,6 +58,14 @@ class Misfit:
         """Whether neighbouring readings miss the same way, far more than chance allows."""
         return self.roughness < min(0.8, 1 - 4 / np.sqrt(len(self.errors)))
 
+    @property
+    def exceeds_noise(self) -> bool:
+        """Whether the misfit is more than its stated noise could give, by a χ² test at the level of 1e-4."""
+        from scipy.stats import chi2
+
+        count = len(self.errors)
+        return self.chi_square is not None and bool(chi2.sf(count * self.chi_square, count) < 1e-4)
+
     def sigma(self, freedom: float = 0.0) -> np.ndarray:
         """Each reading's noise: as stated, or the most likely σ² = a² + b²·value², with b = 0 unless the data insist.
 

@@ -117,6 +117,14 @@ class Constant(nn.Module):
             distances = [d if math.isfinite(d) else 1.0 for d in (value - self.low, self.high - value)]
             self.raw.fill_(math.log(distances[0] / distances[1]))
 
+    @torch.no_grad()
+    def fit_unit(self, natural: float) -> None:
+        """Count a free constant in units of its value or of a `natural` change, whichever is larger."""
+        value = float(self())
+        if self.is_free and natural < math.inf and not 0.1 < max(abs(value), natural) / self.unit < 10:
+            self.unit = max(abs(value), natural)
+            self.raw.fill_(value / self.unit)
+
     def from_raw(self, raw: Tensor) -> Tensor:
         if self.is_free:
             return self.unit * raw
@@ -130,12 +138,21 @@ class Constant(nn.Module):
         return self.from_raw(self.raw)
 
 
+def _outline(problem: Problem) -> tuple[list[str], ...]:
+    """What a model must share with a problem."""
+    lengths = problem.domain.high - problem.domain.low
+    axes = [f"{'unbounded ' * bool(np.isinf(n))}{a}" for a, n in zip(problem.axes.labels, lengths, strict=True)]
+    inputs = problem.names.inputs
+    fields = [f"{'positive ' * f.positive}{name}({', '.join(inputs[name])})" for name, f in problem.fields.items()]
+    return axes, fields, list(problem.unknowns)
+
+
 class FieldModel(nn.Module):
     """All fields of a problem, as a module from `(N, columns)` to `(N, fields)` in physical units."""
 
     def __init__(self, problem: Problem, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
         super().__init__()
-        self.fields, self.labels = list(problem.fields), list(problem.axes.labels)
+        self.fields, self.outline = list(problem.fields), _outline(problem)
         branches = [Branch(problem, fields, network, scaling) for fields, network in networks.items()]
         self._branches = nn.ModuleList(sorted(branches, key=lambda branch: bool(branch.states)))
         self._constants = nn.ModuleList(Constant(unknown) for unknown in problem.unknowns.values())
@@ -154,14 +171,18 @@ class FieldModel(nn.Module):
         """The branch that computes a field, and the field's column in its output."""
         return next((b, b.fields.index(field)) for b in self.branches if field in b.fields)
 
-    def require_fits(self, problem: Problem) -> None:
-        mine = self.labels, self.fields, self.unknowns
-        theirs = problem.axes.labels, list(problem.fields), list(problem.unknowns)
-        if mine != theirs:
+    def adopt(self, problem: Problem) -> None:
+        """Go on with another problem of the same fields. Constants keep the values that their new bounds allow."""
+        if self.outline != _outline(problem):
             raise ProblemError(
-                f"The model was trained with the axes, fields and unknowns {mine}, and the problem has {theirs}. "
-                "Leave out model=, or pass a plain network."
+                f"The model was trained with the axes, fields and unknowns {self.outline}, and the problem has "
+                f"{_outline(problem)}. Leave out model=, or pass a plain network."
             )
+        for name, constant in self.constants.items():
+            value, unknown = float(constant().detach()), problem.unknowns[name]
+            if (constant.low, constant.high) != unknown.limits:
+                constant.low, constant.high = unknown.limits
+                constant.assign(value if constant.low < value < constant.high else unknown.initial)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """An array on the model's device, in its dtype."""

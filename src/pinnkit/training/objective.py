@@ -40,13 +40,12 @@ class Objective:
         scaling: bool = True,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
+        require_finite: bool = True,
     ) -> None:
         self.problem, self.rng = problem, np.random.default_rng(seed)
         self.model = assemble(problem, model, scaling=scaling, device=device, dtype=dtype)
         self._parameters = [p for p in self.model.parameters() if p.requires_grad]
-        ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
-        self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
-        self.size = ends[-1]
+        self._number_parameters()
         if not self.size:
             raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
         self.rows = rows or (1000 if problem.axes.width == 1 else min(max(2 * self.size, 1000), 2500))
@@ -57,12 +56,22 @@ class Objective:
         self.weighting = Weighting(problem)
         self.prior: Prior | None = None
         self._buffers: dict[Constraint, Tensor] = {}
-        self._require_finite()
         self.balance()
+        if require_finite:
+            self._require_finite()
+
+    def _number_parameters(self) -> None:
+        ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
+        self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
+        self.size = ends[-1]
+
+    def __setstate__(self, state: dict) -> None:
+        self.__dict__.update(state)
+        self._number_parameters()
 
     def successor(self, model: FieldModel, rows: int) -> "Objective":
         """The objective of another model, with this one's noise levels, strictness and held-out readings."""
-        successor = Objective(self.problem, model, seed=self.rng, rows=rows)
+        successor = Objective(self.problem, model, seed=self.rng, rows=rows, require_finite=False)
         successor.weighting = self.weighting.copy()
         for mine, theirs in zip(self.collocations, successor.collocations, strict=True):
             theirs.held_out, theirs.density = mine.held_out, mine.density
@@ -152,6 +161,12 @@ class Objective:
         """Each constraint's share of the loss."""
         return torch.stack([part.dot(part) for part in residual[: self.height].split(self._heights)])
 
+    def loss_shares(self) -> tuple[float, dict[Constraint, float]]:
+        """The loss of the physics, and of each fitted column of readings."""
+        with torch.no_grad():
+            shares = dict(zip(self.problem.constraints, self.shares(self.residual()).tolist(), strict=True))
+        return sum(s for c, s in shares.items() if not c.readings), {c: shares[c] for c in self.problem.observations}
+
     def linearise(self) -> tuple[Tensor, Jacobian]:
         """The residual vector and its Jacobian, in float64. The next call overwrites the Jacobian."""
         self.require_jacobian_fits()
@@ -168,7 +183,8 @@ class Objective:
                 if reach.start <= start < reach.stop:
                     matrix[component, :, start - reach.start : columns.stop - reach.start] = 0
             parts.append(residuals.flatten())
-            blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1)))
+            emphasis = self.weighting.emphasis.get(batch.constraint, 1.0)
+            blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1), emphasis))
             top += residuals.numel()
         with torch.no_grad():
             ridge = None if self._ridge is None else self._ridge.double()
@@ -191,6 +207,11 @@ class Objective:
     @property
     def jacobian_fits(self) -> bool:
         return self.height * self.size <= MOST_JACOBIAN_ENTRIES
+
+    @property
+    def most_readings(self) -> int:
+        """How many readings of each column a Jacobian has room for, beside the physics."""
+        return max(100, MOST_JACOBIAN_ENTRIES // (4 * self.size * max(len(self.problem.observations), 1)))
 
     def require_jacobian_fits(self) -> None:
         if not self.jacobian_fits:

@@ -17,7 +17,9 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import chunks
 from pinnkit.training.loop import Snapshot
 from pinnkit.training.misfit import Misfit
+from pinnkit.training.model import Constant
 from pinnkit.training.objective import Objective
+from pinnkit.training.review import review
 
 _WEIGHT_STD = 3.0
 _CONSTANT_STD = 1e3  # in the constant's raw value: next to no prior at all
@@ -68,7 +70,17 @@ class Posterior:
     def _objective(self) -> Objective:
         model = copy.deepcopy(self.snapshot.model).double()
         size = sum(parameter.numel() for parameter in model.parameters())
-        return Objective(self.problem, model, rows=min(2 * self.snapshot.rows, max(500, int(3e7 / size))))
+        rows = min(2 * self.snapshot.rows, max(200, int(3e7 / size)))
+        objective = Objective(self.problem.without_training_choices(), model, rows=rows, require_finite=False)
+        objective.resize(rows, objective.most_readings // 2)
+        for name, unit in review(objective)[0].units.items():
+            model.constants[name].fit_unit(unit)
+        objective.balance()
+        return objective
+
+    def constant(self, name: str) -> Constant:
+        """A constant, in the raw units that `raw_stds` uses."""
+        return self._objective.model.constants[name]
 
     @cached_property
     def _widths(self) -> Tensor:
@@ -83,23 +95,23 @@ class Posterior:
     def _whitened(self) -> tuple[Tensor, Tensor]:
         """The Jacobian in units of the noise and the prior, and which of its rows are readings."""
         objective, weighting = self._objective, self._objective.weighting
-        for batch in objective.batches:
-            constraint = batch.constraint
-            if constraint.readings:
-                trained = self.snapshot.weighting.sigma.get(constraint)
-                weighting.sigma[constraint] = self.misfits[constraint].sigma() if trained is None else trained
-                weighting.weights[constraint] = np.array([float(len(batch))])
-        objective.refresh()
-        with torch.no_grad():
-            shares = objective.shares(objective.residual()).tolist()
-        physics = [c for c in self.problem.constraints if not c.readings]
-        total = sum(s for c, s in zip(self.problem.constraints, shares, strict=True) if not c.readings)
-        for constraint in physics:  # balanced among themselves, and χ² = 1 in all
-            weighting.weights[constraint] = weighting.weights[constraint] / max(total, 1e-32)
+        constraints = objective.problem.constraints
+        for original, constraint in zip(self.problem.observations, objective.problem.observations, strict=True):
+            trained = self.snapshot.weighting.sigma.get(original)
+            weighting.sigma[constraint] = self.misfits[original].sigma() if trained is None else trained
+            # A sample of a long table stands for all the readings that were fitted.
+            fitted = (
+                len(self.snapshot.points[original]) if self.snapshot.is_noisy else len(self.misfits[original].errors)
+            )
+            weighting.weights[constraint] = np.array([float(fitted)])
+        physics, _ = objective.loss_shares()
+        for constraint in constraints:
+            if not constraint.readings:  # balanced among themselves, and χ² = 1 in all
+                weighting.weights[constraint] = weighting.weights[constraint] / max(physics, 1e-32)
         objective.refresh()
         jacobian = objective.linearise()[1]
         is_reading = torch.zeros(jacobian.height, dtype=torch.bool, device=self._widths.device)
-        for constraint, block in zip(self.problem.constraints, jacobian.blocks, strict=True):
+        for constraint, block in zip(constraints, jacobian.blocks, strict=True):
             is_reading[block.rows] = bool(constraint.readings)
         objective.release()
         return jacobian.dense().mul_(self._widths), is_reading
@@ -164,8 +176,11 @@ class Estimate:
 
     def __init__(self, posterior: Posterior, name: str) -> None:
         self._posterior, self._name = posterior, name
-        self._constant = posterior.snapshot.model.constants[name]
-        self.value = float(self._constant().detach())
+        self.value = float(posterior.snapshot.model.constants[name]().detach())
+
+    @property
+    def _constant(self) -> Constant:
+        return self._posterior.constant(self._name)
 
     def __float__(self) -> float:
         return self.value
@@ -184,7 +199,7 @@ class Estimate:
     @property
     def std(self) -> float:
         """The standard deviation, which is infinite if the constant is not determined."""
-        raw = self._constant.raw.detach().double().requires_grad_()
+        raw = self._constant.raw.detach().clone().requires_grad_()
         with torch.enable_grad():
             (slope,) = torch.autograd.grad(self._constant.from_raw(raw), raw)
         return float(slope.abs()) * self._posterior.raw_stds[self._name] if self.determined else math.inf
@@ -192,5 +207,5 @@ class Estimate:
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """A confidence interval, which respects the constant's bounds."""
         reach = self._posterior.quantile(level) * self._posterior.raw_stds[self._name]
-        raw = self._constant.raw.detach().double()
+        raw = self._constant.raw.detach().clone()
         return float(self._constant.from_raw(raw - reach)), float(self._constant.from_raw(raw + reach))

@@ -1,6 +1,7 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import chunks
 from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.objective import Objective
 from pinnkit.training.posterior import Estimate, Posterior
+from pinnkit.training.review import Review, review
 from pinnkit.training.summary import summarise
 from pinnkit.training.train import Outcome
 
@@ -35,10 +38,19 @@ class Result:
         self.problem, self.snapshot = problem, outcome.snapshot
         self.model, self.history = outcome.snapshot.model, outcome.snapshot.history
         self.status, self.converged, self.seconds = outcome.status, outcome.converged, outcome.seconds
-        review = outcome.snapshot.review
-        self.residuals = {c.label: finding.relative for c, finding in review.findings.items()} if review else {}
         self.posterior = Posterior(problem, outcome.snapshot)
         self.unknowns = {name: Estimate(self.posterior, name) for name in problem.unknowns}
+
+    @cached_property
+    def review(self) -> Review:
+        """The last review, or a new one if training was cut short between two."""
+        if self.snapshot.review is not None:
+            return self.snapshot.review
+        return review(Objective(self.problem, self.model, rows=self.snapshot.rows, require_finite=False))[0]
+
+    @property
+    def residuals(self) -> dict[str, float]:
+        return {constraint.label: finding.relative for constraint, finding in self.review.findings.items()}
 
     def __repr__(self) -> str:
         return f"Solution({', '.join(self.problem.fields)}; {self.status})"

@@ -32,6 +32,7 @@ class Finding:
 class Review:
     findings: dict[Constraint, Finding]
     sizes: dict[str, Size]
+    units: dict[str, float]  # the change in each constant that would move a relative residual by one
 
     def _worst(self, of_readings: bool) -> float:
         values = [
@@ -84,6 +85,7 @@ def field_sizes(objective: Objective) -> dict[str, Size]:
 def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
     """The review, and each constraint's fresh points with the residuals there."""
     sizes, findings, pools = field_sizes(objective), {}, {}
+    units = dict.fromkeys(objective.problem.unknowns, np.inf)
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
         if constraint.readings:
@@ -93,11 +95,7 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         else:
             count = 4 * max(len(collocation.batch), default_count(problem, constraint, 256))
             points = problem.sample(min(count, _MOST_FRESH_POINTS), objective.rng, constraint.place)
-            pool = Batch(
-                objective.model,
-                constraint,
-                constraint.fixed if constraint.fixed and constraint.kind != "equation" else points,
-            )
+            pool = Batch(objective.model, constraint, points)
         residuals, sensitivities = pool.sensitivities()
         parts = residuals.new_zeros(residuals.shape)
         for quantity, (values, slopes) in sensitivities.items():
@@ -108,12 +106,15 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         if not any(quantity.of_field for quantity in sensitivities):
             parts = sum(((slopes * values).abs() for values, slopes in sensitivities.values()), parts)
         scale = _rms(parts).clamp(min=1e-300)
+        for quantity, (_, slopes) in sensitivities.items():
+            if quantity.kind == "constant":
+                units[quantity.owner] = min(units[quantity.owner], float((scale / _rms(slopes)).min()))
         with torch.no_grad():
             trained = collocation.batch.thinned(_MOST_FRESH_POINTS).residuals()
         fresh, at_training = (float((_rms(r) / scale).max()) for r in (residuals, trained))
         findings[constraint] = Finding(fresh, at_training, scale.cpu().numpy())
         pools[constraint] = pool, residuals
-    return Review(findings, sizes), pools
+    return Review(findings, sizes, units), pools
 
 
 def _rms(values: Tensor) -> Tensor:

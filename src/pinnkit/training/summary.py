@@ -23,6 +23,8 @@ def _describe(misfit: Misfit) -> str:
             "\n    Neighbouring readings miss the same way, so the misfit is not noise: the model misses "
             "something, and the intervals are too narrow."
         )
+    elif misfit.exceeds_noise:
+        line += "\n    That is more than chance allows: the model or sigma is wrong, and the intervals are too narrow."
     return line
 
 

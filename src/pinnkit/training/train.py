@@ -2,6 +2,9 @@
 
 import copy
 import math
+import numbers
+import traceback
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,6 +54,8 @@ def train(
     for name, value in (("seconds", seconds), ("tolerance", tolerance)):
         if value is not None and not 0 < value <= math.inf:
             raise ValueError(f"{name}= needs a positive number or None; got {value}.")
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise ValueError(f"seed= needs a whole number from 0 up; got {seed!r}.")
     if model is None and not scaling:
         raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
     if device is None:
@@ -63,7 +68,7 @@ def train(
     run = Run(seconds, progress, sum(stage.steps for stage in stages) if stages else None)
     pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance)
     try:
-        with torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad():
             stop = _drive(pilot, None if model is None else place(copy.deepcopy(model)), stages)
     except Stop as early:
         stop = early
@@ -71,6 +76,11 @@ def train(
         stop = Stop("interrupted", "Training was interrupted")
         if run.outcome() is None:
             raise
+    except Exception as error:
+        if not run.work:
+            raise
+        stop = Stop("failed", f"Training raised {error!r}")
+        warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=4)
     finally:
         run.bar.close()
     snapshot = run.outcome()

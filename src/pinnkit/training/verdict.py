@@ -14,6 +14,7 @@ _REMEDIES = {
     "stalled": "Check that term and that the conditions agree with each other, or try another seed or a larger model.",
     "converged": "Check that term and that the conditions agree with each other.",
     "interrupted": "Go on from here with solve(problem, solution.model).",
+    "failed": "Mend that, then go on from here with solve(problem, solution.model).",
     "diverged": "Lower the learning rate, or check that the residuals stay finite for all field values.",
 }
 
@@ -21,7 +22,7 @@ _REMEDIES = {
 def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | None) -> tuple[Status, bool]:
     """The status, and whether the run converged."""
     review, remedy = snapshot.review, _REMEDIES[stop.reason]
-    if stop.reason in ("interrupted", "diverged") or review is None:
+    if stop.reason in ("interrupted", "diverged", "failed") or review is None:
         return Status(stop.reason, f"{stop.cause}; this is the best model up to then. {remedy}"), False
     limit, misfits = (
         tolerance or SOLVED,

@@ -40,8 +40,9 @@ def heats(wave_vectors: np.ndarray) -> list[list[Design]]:
     first = [SMOOTH, WAVES, FRONTS, RIPPLES]
     fine = wave_vectors[np.abs(wave_vectors).max(axis=1, initial=0) > WAVES.frequency]
     if len(fine):
+        envelope = max(3.0, 0.1 * float(np.abs(fine).max()))  # the untuned half shapes the waves' amplitude
         first = [
-            Design(("sine", "tanh", "tanh"), 3.0, 400, fine),
+            Design(("sine", "silu", "silu"), envelope, 400, fine),
             Design(("sine",), 6.0, 280, fine),
             SMOOTH,
             FRONTS,

@@ -10,7 +10,7 @@ from pinnkit.derivatives.jet import Jet
 from pinnkit.nn import MLP
 from pinnkit.problem.constraints import Constraint
 from pinnkit.training.automatic.designs import coefficient_fields
-from pinnkit.training.automatic.noise import loss_shares, physics_slack, release_held_out
+from pinnkit.training.automatic.noise import physics_slack, release_held_out
 from pinnkit.training.loop import Track
 from pinnkit.training.misfit import Misfit
 from pinnkit.training.model import Branch
@@ -71,7 +71,8 @@ class NoiseFit:
         track.is_noisy, objective = True, track.objective
         for collocation in objective.collocations:
             if collocation.constraint.readings:
-                collocation.resize(None)
+                collocation.resize(objective.most_readings)
+                collocation.redraw = False  # choosing readings by their misfit would choose noise
         self.groups = _weight_groups(objective)
         self.grace, self.quiet_rounds, self.resolved_rounds = 2 * grown, 0, 0
         self._apply(track)
@@ -88,7 +89,7 @@ class NoiseFit:
     def update(self, track: Track) -> None:
         """After a round: re-estimate the prior and the noise, and tighten the physics while that pays."""
         objective, review = track.objective, track.reviews[-1]
-        physics, shares = loss_shares(objective)
+        physics, shares = objective.loss_shares()
         ratio = physics / max(sum(shares.values()), 1e-300)
         self.grace = max(self.grace - 1, 0)
         if objective.prior is not None and not self.grace:
@@ -134,7 +135,7 @@ class NoiseFit:
             new = float(determined[columns].sum() + 1e-3) / (float(weights[columns].square().sum()) + 1e-30)
             self.precisions[index] = float(np.clip(new, max(old / 10, 1e-4), min(old * 30, _MOST_PRECISION)))
         for constraint, block in zip(self.problem.constraints, jacobian.blocks, strict=True):
-            if constraint.readings:  # the sum of the leverages, from a sample of the rows
+            if constraint in self.freedom:  # the sum of the leverages, from a sample of the rows
                 rows = block.matrix[:: 1 + len(block.matrix) // 1000]
                 leverages = (rows @ covariance[block.columns, block.columns] * rows).sum(dim=1)
                 self.freedom[constraint] = float(leverages.clamp(0, 1).mean()) * len(block.matrix)

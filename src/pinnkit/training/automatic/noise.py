@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.training.loop import Track
 from pinnkit.training.misfit import Misfit
@@ -23,7 +22,11 @@ def hold_out(objective: Objective) -> None:
     """Keep some readings from training, until it is known whether they are noisy."""
     for collocation in objective.collocations if weighs_readings(objective.problem) else ():
         readings = collocation.constraint.readings
-        if readings and (count := len(readings.values)) >= _FEWEST_TO_HOLD_OUT:
+        if (
+            readings
+            and collocation.constraint.term.weight is None
+            and (count := len(readings.values)) >= _FEWEST_TO_HOLD_OUT
+        ):
             # Every model gets the same rows. The outermost stay in, so that none is judged on extrapolation.
             inner = np.setdiff1d(np.arange(count), [readings.coordinates.argmin(0), readings.coordinates.argmax(0)])
             size = min(round(_HELD_OUT_SHARE * count), len(inner), 1000)
@@ -38,13 +41,6 @@ def release_held_out(objective: Objective) -> bool:
         collocation.resize(collocation.count)
     objective.refresh()
     return bool(holders)
-
-
-def loss_shares(objective: Objective) -> tuple[float, dict[Constraint, float]]:
-    """The loss of the physics, and of each observed column."""
-    with torch.no_grad():
-        shares = list(zip(objective.problem.constraints, objective.shares(objective.residual()).tolist(), strict=True))
-    return sum(share for c, share in shares if not c.readings), {c: share for c, share in shares if c.readings}
 
 
 def physics_slack(track: Track) -> float:
@@ -75,15 +71,15 @@ def looks_noisy(track: Track) -> bool:
     objective = track.objective
     if len(track.reviews) < 2 or not weighs_readings(objective.problem):
         return False
-    physics, shares = loss_shares(objective)
+    physics, shares = objective.loss_shares()
     for constraint, share in shares.items():
         earlier, latest = (review.findings[constraint] for review in track.reviews[-2:])
         misfit = Misfit.of(objective.problem, objective.model, constraint)
         if misfit.chi_square is not None and misfit.chi_square < 2:
             return True
-        if latest.relative < 0.85 * earlier.relative or latest.relative < 1e-9:
+        if latest.relative < 0.85 * earlier.relative or latest.relative < max(1e-9, 0.03 * track.reviews[-1].physics):
             continue
-        if share > 2 * physics and (latest.relative < 0.3 or misfit.roughness > 0.7):
+        if share > 2 * physics and misfit.roughness > 0.7:
             return True
         uses_all = objective.collocations[objective.problem.constraints.index(constraint)].is_complete
         if uses_all and latest.relative > 3 * max(latest.trained, track.reviews[-1].physics):

@@ -15,7 +15,7 @@ from pinnkit.training.automatic.evidence import NoiseFit
 from pinnkit.training.automatic.noise import hold_out, looks_noisy, release_held_out
 from pinnkit.training.loop import Run, Stop, Track
 from pinnkit.training.model import FieldModel
-from pinnkit.training.objective import Objective
+from pinnkit.training.objective import MOST_JACOBIAN_ENTRIES, Objective
 from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton, GaussNewtonStepper
 from pinnkit.training.optimisers.lbfgs import LBFGS
@@ -86,8 +86,10 @@ class Pilot:
         for constraint in self.problem.observations:
             stated = constraint.parts[0].stated
             if stated and stated.owner in designs.coefficient_fields(self.problem):
-                lead = findings.physics / max(findings.findings[constraint].relative, 1e-300)
-                track.objective.weighting.emphasis[constraint] = float(np.clip(np.nan_to_num(lead), 1, 300)) ** 2
+                lead = findings.physics / max(findings.findings[constraint].relative, 1e-4)
+                track.objective.weighting.emphasis[constraint] = float(np.clip(np.nan_to_num(lead), 1, 100)) ** 2
+        for name, constant in track.objective.model.constants.items():
+            constant.fit_unit(findings.units[name])
         self.run.adapt(track)
         return findings
 
@@ -107,7 +109,7 @@ class Pilot:
                 return Stop("converged", "The goal was reached")
             if self.run.seconds is None and self.run.work > _MOST_WORK:
                 return Stop("time limit", "The default effort was spent")
-            can_grow = design is not None and track.objective.size * _GROWTH < _MOST_PARAMETERS
+            can_grow = design is not None and _has_room_to_grow(track)
             if noise is not None:
                 noise.update(track)
             if noise is not None and noise.is_settled:
@@ -129,9 +131,9 @@ class Pilot:
 
     def _resize(self, objective: Objective, rows: int, adaptations: int = 2) -> None:
         """New points, drawn as adaptively as the old ones were. Exact readings need not all be used at once."""
-        objective.resize(rows, readings=None if objective.prior else max(rows // 2, 500))
+        objective.resize(rows, readings=objective.most_readings if objective.prior else max(rows // 2, 500))
         for collocation in objective.collocations * adaptations:
-            if collocation.adaptive and not collocation.is_complete:
+            if collocation.redraw and collocation.adaptive and not collocation.is_complete:
                 objective.redraw(collocation)
         objective.balance()
 
@@ -160,6 +162,12 @@ class Pilot:
         assert isinstance(track.stepper, GaussNewtonStepper)
         stepper = GaussNewtonStepper(objective, max(100 * track.stepper.damping, 1e-15))
         return Track(objective, track.stage, stepper, track.history, track.reviews)
+
+
+def _has_room_to_grow(track: Track) -> bool:
+    size = track.objective.size * _GROWTH
+    fits = _GROWTH * track.objective.height * size < MOST_JACOBIAN_ENTRIES
+    return isinstance(track.stepper, GaussNewtonStepper) and size < _MOST_PARAMETERS and fits
 
 
 def _is_falling(scores: list[float], can_grow: bool) -> bool:

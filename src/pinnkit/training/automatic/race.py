@@ -1,5 +1,6 @@
 """Choosing the default network: small ones of several designs each get a short trial."""
 
+from pinnkit.problem.binding import ProblemError
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.designs import Design
 from pinnkit.training.automatic.noise import looks_noisy
@@ -7,7 +8,7 @@ from pinnkit.training.automatic.pilot import Pilot
 from pinnkit.training.automatic.spectrum import given_frequencies
 from pinnkit.training.loop import Track
 from pinnkit.training.misfit import Misfit
-from pinnkit.training.scaling import estimate_sizes
+from pinnkit.training.scaling import Size, estimate_sizes
 
 # Below the first score a network has the solution's shape. Below the second, the others need not be tried.
 _GRIP = 1e-2
@@ -24,8 +25,7 @@ class Race:
         sizes = estimate_sizes(self.problem)
         for heat in designs.heats(given_frequencies(self.problem, sizes, self.pilot.rng)):
             for design in heat:
-                track = self.pilot.enter(designs.build(self.problem, design, sizes, self.pilot.rng))
-                self.tracks[design] = track
+                self.tracks[design] = track = self._enter(design, sizes)
                 self._advance(design, 1)
                 if track.score < 30 * self._leader().score:
                     self._advance(design, 1)
@@ -37,6 +37,15 @@ class Race:
             if self._has_grip():
                 break
         return self._leader(), self._ranking()[0]
+
+    def _enter(self, design: Design, sizes: dict[str, Size]) -> Track:
+        model = designs.build(self.problem, design, sizes, self.pilot.rng)
+        try:
+            return self.pilot.enter(model)
+        except ProblemError:  # as for √u: a residual may be finite only near the fields' means
+            for branch in model.branches:
+                list(branch.parameters())[-2].data *= 1e-3
+            return self.pilot.enter(model)
 
     def _second_trials(self, heat: list[Design]) -> None:
         """More rounds for those that are close to the lead."""

@@ -126,3 +126,9 @@ def test_a_wrong_model_is_caught_by_few_readings():
     terms = [pk.Equation(lambda u, u_t, a: u_t + a * u), pk.Observations({"t": t, "u": 1 / (1 + 1.5 * t)}, sigma=0.02)]
     solution = pk.solve(pk.Problem(pk.Box(t=(0, 2)), ["u"], terms, {"a": pk.Unknown(1)}), progress=False)
     assert not solution.check(0.03).ok and "more than chance allows" in solution.summary()
+
+
+def test_the_comparison_fits_an_inverse_problem_classically():
+    case = pk.problems.rod()
+    network, classical = pk.studies.compare(case.problem, case.exact, tolerances=[1e-3])
+    assert classical["method"] == "classical fit" and classical["error"] < network["error"] < 1e-2

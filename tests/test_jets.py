@@ -36,7 +36,7 @@ def shared_layer():
 
 NETWORKS = {
     "tanh": lambda: pk.nn.MLP([3, 5, 4, 2]),
-    "mixed": lambda: pk.nn.MLP([3, 4, 4, 4, 4, 2], ["sine", "gelu", "softplus", nn.Sigmoid()]),
+    "mixed": lambda: pk.nn.MLP([3, 4, 4, 4, 4, 2], [torch.sin, "gelu", nn.Softplus, nn.Sigmoid()]),
     "kan": lambda: pk.nn.KAN([3, 3, 2], grid=4, degree=5),
     "narrow kan": lambda: pk.nn.KAN([3, 2, 2], degree=4, grid_range=(-0.5, 0.5)),
     "hpkm": lambda: pk.nn.HPKM(mlp=pk.nn.MLP([3, 4, 2]), kan=pk.nn.KAN([3, 2, 2], degree=4), xi=0.3),

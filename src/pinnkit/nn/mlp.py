@@ -45,10 +45,18 @@ class Activation(JetModule):
         return jet.through(_ACTIVATIONS[self.name])
 
 
+def _activation(choice: Any) -> nn.Module:
+    if isinstance(choice, type) and issubclass(choice, nn.Module):
+        return choice()
+    if getattr(choice, "__module__", None) in ("torch", "torch.nn.functional"):
+        choice = choice.__name__
+    return choice if isinstance(choice, nn.Module) else Activation(choice)
+
+
 class MLP(JetModule):
     """Linear layers with an activation between them: `MLP([2, 20, 20, 1])`. The last layer is linear.
 
-    activation: a name or a torch module, or a list with one for each hidden layer.
+    activation: a name, torch's function of that name or a torch module, or a list with one for each hidden layer.
     frequency: the range of the first layer's initial weights, per input or for all. By default it is 3
         before a sine and Glorot's range otherwise.
     generator: the source of the initial weights, in place of torch's global one.
@@ -68,7 +76,7 @@ class MLP(JetModule):
         choices: list[Any] = list(activation) if isinstance(activation, list | tuple) else [activation] * hidden
         if len(choices) != hidden:
             raise ValueError(f"Give one activation for each of the {hidden} hidden layers; got {len(choices)}.")
-        self.activations = nn.ModuleList(c if isinstance(c, nn.Module) else Activation(c) for c in choices)
+        self.activations = nn.ModuleList(map(_activation, choices))
         if frequency is None and choices and choices[0] in ("sine", "sin"):
             frequency = 3.0
         self.layers = nn.ModuleList()

@@ -1,7 +1,9 @@
 """The network against the classical solvers, at equal accuracy or equal time."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.refinement import level_size
-from pinnkit.solution import solve
+from pinnkit.solution import Solution, solve
 from pinnkit.studies.table import Table
 
 _POINTS = 10_000
@@ -29,19 +31,25 @@ def compare(
     """Error against time for each method that can take the problem, with set-up and training counted.
 
     The network is trained afresh to each of the `tolerances`, and grids are refined, for up to about `seconds`
-    a run. Without `exact` fields, errors are measured from the best classical solution or, where there is
-    none, estimated by `check`. Other options go to `solve`.
+    a run. A problem with readings is fitted by `reference.invert` instead. Without `exact` fields, errors are
+    measured from the best classical solution or, where there is none, estimated by `check`. Other options go
+    to `solve`.
     """
     points = problem.sample(_POINTS, np.random.default_rng(1)).coordinates
     coordinates, table = problem.axes.split(points), Table()
     truth, floor = _truth(problem, exact, points, seconds)
 
-    def add(method: str, size: str, result: Any) -> float:
+    def add(method: str, result: Any) -> float:
         before = time.perf_counter()
         found = result.predict(**coordinates)
         evaluation = 1e6 * (time.perf_counter() - before) / _POINTS
         errors = [float(np.linalg.norm(found[f] - truth[f]) / (np.linalg.norm(truth[f]) or 1)) for f in truth]
-        error = max(*errors, floor) if truth else max(result.check(classical_seconds=0).error.values())
+        if isinstance(result, Solution):
+            size = f"{sum(parameter.numel() for parameter in result.model.parameters())} parameters"
+            errors = errors or list(result.check(classical_seconds=0).error.values())
+        else:
+            size = " × ".join(map(str, result.grid.shape)) + " nodes"
+        error = max(*errors, floor) if errors else math.nan
         row = {"method": method, "size": size, "seconds": result.seconds, "error": float(error)}
         table.append(row | {"µs per new point": evaluation})
         return error
@@ -49,13 +57,16 @@ def compare(
     options.setdefault("progress", False)
     for tolerance in tolerances:
         solution = solve(problem, seconds=seconds, tolerance=tolerance, **options)
-        add("PINN", f"{sum(p.numel() for p in solution.model.parameters())} parameters", solution)
+        add("PINN", solution)
         if solution.status.reason != "converged":
             break
+    if problem.observations:
+        with suppress(reference.OutOfReach):
+            add("classical fit", reference.invert(problem))
+        return table
     for solver in (reference.chebyshev, reference.finite_differences, reference.crank_nicolson) if truth else ():
         for result in _refinements(problem, solver, seconds):
-            size = " × ".join(map(str, result.grid.shape)) + " nodes"
-            if add(result.method, size, result) <= max(floor, 1e-13):
+            if add(result.method, result) <= max(floor, 1e-13):
                 break
     return table
 
@@ -69,7 +80,7 @@ def _truth(problem: Problem, exact: Any, points: np.ndarray, seconds: float) -> 
         }, 0
     try:
         best = reference.converged(problem, tolerance=1e-12, seconds=2 * seconds)
-    except (reference.OutOfReach, reference.NotConverged):
+    except reference.OutOfReach:
         return {}, 0.0
     error = max(best.error.values())
     return (best.predict(**problem.axes.split(points)) if error < 1 else {}), error
@@ -82,10 +93,10 @@ def _refinements(problem: Problem, solver: Callable[..., reference.GridSolution]
         before = time.perf_counter()
         try:
             result = solver(problem, n) if steps is None else solver(problem, n, steps)
-        except reference.OutOfReach:
-            return
         except reference.NotConverged:  # a grid too coarse for Newton's method; a finer one may do
             result = None
+        except reference.OutOfReach:
+            return
         spent = time.perf_counter() - before
         if result is not None:
             yield result

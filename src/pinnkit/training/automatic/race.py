@@ -1,5 +1,7 @@
 """Choosing the default network: small ones of several designs each get a short trial."""
 
+import numpy as np
+
 from pinnkit.problem.binding import ProblemError
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.designs import Design
@@ -27,11 +29,11 @@ class Race:
             for design in heat:
                 self.tracks[design] = track = self._enter(design, sizes)
                 self._advance(design, 1)
-                if track.score < 30 * self._leader().score:
+                if self._is_within(design, 30):
                     self._advance(design, 1)
                 if track.score < _GRIP:
                     sizes = track.reviews[-1].sizes
-                if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track):
+                if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
                     return track, design
             self._second_trials(heat)
             if self._has_grip():
@@ -52,7 +54,7 @@ class Race:
         while not self._has_grip() and (design := self._most_hopeful(heat)):
             self._advance(design, 1)
         for margin, places in ((20, 3), (4, 2)):
-            close = [d for d in self._ranking()[:places] if self.tracks[d].score < margin * self._leader().score]
+            close = [d for d in self._ranking()[:places] if self._is_within(d, margin)]
             for design in close if len(close) > 1 else ():
                 if design in heat and self._rounds(design) < _MOST_ROUNDS - 1 and not looks_noisy(self.tracks[design]):
                     self._advance(design, 2)
@@ -62,7 +64,7 @@ class Race:
         for design in self._ranking():
             scores = [review.score for review in self.tracks[design].reviews]
             is_gaining = len(scores) > 1 and 1.5 * scores[-1] < scores[-2] and design is self._ranking()[0]
-            is_near = scores[-1] < 30 * self._leader().score
+            is_near = self._is_within(design, 10)
             if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design is designs.FRONTS and is_near)):
                 return design
         return None
@@ -70,25 +72,37 @@ class Race:
     def _rounds(self, design: Design) -> int:
         return len(self.tracks[design].reviews)
 
-    def _ranking(self) -> list[Design]:
+    def _standing(self, design: Design) -> float:
+        """The geometric mean of the physics' residual and each misfit, so that one noisy column hides no other."""
+        track = self.tracks[design]
+        findings = min(track.reviews[-2:], key=lambda review: review.score)
+        values = [findings.physics, *(findings.findings[c].relative for c in self.problem.observations)]
+        mean = np.exp(np.log(np.fmin(np.maximum(values, 0.1 * track.score + 1e-300), np.inf)).mean())
         # Noise hides small differences, and then the earlier, smoother design is the safer one.
-        standings = {d: track.score * (1 + 0.03 * i) for i, (d, track) in enumerate(self.tracks.items())}
-        return sorted(standings, key=standings.__getitem__)
+        return float(mean) * (1 + 0.03 * list(self.tracks).index(design))
+
+    def _ranking(self) -> list[Design]:
+        return sorted(self.tracks, key=self._standing)
 
     def _leader(self) -> Track:
         return self.tracks[self._ranking()[0]]
 
+    def _is_within(self, design: Design, margin: float) -> bool:
+        return self._standing(design) < margin * self._standing(self._ranking()[0])
+
     def _has_grip(self) -> bool:
         leader = self._leader()
-        return leader.score < _GRIP or (leader.score < 0.3 and looks_noisy(leader))
+        return leader.score < _GRIP or self._leaves_only_noise(leader, model_error=0.3)
 
-    def _leaves_only_noise(self, track: Track) -> bool:
-        """Whether no other design could fit the readings better."""
+    def _leaves_only_noise(self, track: Track, model_error: float) -> bool:
+        """Whether each misfit is noise, or else below `model_error`, so that no other design would do better."""
         findings, model = track.reviews[-1], track.objective.model
-        if not (findings.physics < findings.misfit < 0.3 and looks_noisy(track)):
+        if not (findings.physics < min(findings.misfit, 0.1) and findings.misfit < 0.9 and looks_noisy(track)):
             return False
-        misfits = (Misfit.of(self.problem, model, constraint) for constraint in self.problem.observations)
-        return findings.score < 3e-3 or not any(misfit.is_structured for misfit in misfits)
+        return all(
+            findings.findings[c].relative < model_error or not Misfit.of(self.problem, model, c).is_structured
+            for c in self.problem.observations
+        )
 
     def _advance(self, design: Design, rounds: int) -> None:
         track = self.tracks[design]

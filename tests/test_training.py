@@ -269,3 +269,17 @@ def test_float32_refuses_an_axis_that_it_cannot_resolve():
 def test_an_objective_can_be_copied():
     objective = pk.Objective(CASE.problem, pk.nn.MLP([1, 4, 1]))
     assert torch.equal(copy.deepcopy(objective).linearise()[1].dense(), objective.linearise()[1].dense())
+
+
+def test_a_growing_solution_does_not_hide_a_missed_condition():
+    class Exponential(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.start = torch.nn.Parameter(torch.tensor(3.0))
+
+        def forward(self, t):
+            return self.start * t.exp()
+
+    problem = pk.Problem(pk.Box(t=(0, 20)), ["u"], [pk.Equation(lambda u, u_t: u_t - u), pk.Initial(u=1)])
+    solution = solve(problem, Exponential(), pk.Adam(0), scaling=False)
+    assert not solution.converged and "'initial'" in solution.status

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from tqdm.auto import tqdm
 
 from pinnkit.problem.constraints import Constraint
 from pinnkit.sampling import Adaptive
+from pinnkit.training.batch import Batch
 from pinnkit.training.history import History, Reason
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
@@ -98,6 +100,7 @@ class Run:
         self.track: Track | None = None
         self.best: Snapshot | None = None
         self._record = math.inf
+        self._pools: dict[Constraint, tuple[Batch, Tensor]] = {}
         self._step_seconds = self._review_seconds = 0.0
 
     @property
@@ -158,10 +161,10 @@ class Run:
         start = objective.vector()
         shares = objective.shares(track.stepper.step()).tolist()
         loss = sum(shares)
-        record = {"step": number + 1, "stage": type(track.stage).__name__, "seconds": self.elapsed}
+        record: dict[str, Any] = {"step": number + 1, "stage": type(track.stage).__name__, "seconds": self.elapsed}
         record |= {"parameters": objective.size, "loss": loss}
         for constraint, share in zip(objective.problem.constraints, shares, strict=True):
-            record[f"loss: {constraint.name}"] = record.get(f"loss: {constraint.name}", 0.0) + share  # type: ignore[operator]
+            record[f"loss: {constraint.name}"] = record.get(f"loss: {constraint.name}", 0.0) + share
         with torch.no_grad():
             record |= {f"unknown: {name}": float(constant()) for name, constant in objective.model.constants.items()}
         track.history.append(record)
@@ -205,5 +208,7 @@ def run_stages(run: Run, objective: Objective, stages: list[Stage]) -> Stop:
                 break
             run.adapt(track)
         causes.append(f"{type(stage).__name__} {cause}")
+    if track.reviews[-1].score == math.inf:
+        return Stop("diverged", "The last model is not finite at fresh points")
     run.best = Snapshot.of(track)
     return Stop("finished", "; ".join(causes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -17,6 +18,7 @@ from pinnkit.training.batch import Batch
 from pinnkit.training.collocation import Collocation, default_count
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
+from pinnkit.training.scaling import Size, estimate_sizes
 from pinnkit.training.weighting import Prior, Weighting
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
@@ -76,6 +78,10 @@ class Objective:
         for mine, theirs in zip(self.collocations, successor.collocations, strict=True):
             theirs.held_out, theirs.density = mine.held_out, mine.density
         return successor
+
+    @cached_property
+    def stated_sizes(self) -> dict[str, Size]:
+        return estimate_sizes(self.problem)
 
     @property
     def batches(self) -> list[Batch]:

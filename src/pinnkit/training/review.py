@@ -13,6 +13,7 @@ from pinnkit.training.objective import Objective
 from pinnkit.training.scaling import Size, measured_sizes, unit_size
 
 _MOST_FRESH_POINTS = 16_384
+_MOST_GROWTH = 30.0
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ class Review:
     @property
     def worst_of_physics(self) -> Constraint:
         return max(
-            (c for c in self.findings if not c.readings),
-            key=lambda c: np.fmin(self.findings[c].relative, np.inf) if c.term.weight != 0 else 0,
+            (c for c in self.findings if not c.readings and c.term.weight != 0),
+            key=lambda c: np.fmin(self.findings[c].relative, np.inf),
         )
 
     @property
@@ -86,6 +87,9 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
     """The review, and each constraint's fresh points with the residuals there."""
     sizes, findings, pools = field_sizes(objective), {}, {}
     units = dict.fromkeys(objective.problem.unknowns, np.inf)
+    # A solution that has outgrown what the problem states must not make a missed condition look small.
+    stated = objective.stated_sizes
+    capped = {f: Size(size.mean, min(size.spread, _MOST_GROWTH * stated[f].spread)) for f, size in sizes.items()}
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
         if constraint.readings:
@@ -97,11 +101,12 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
             points = problem.sample(min(count, _MOST_FRESH_POINTS), objective.rng, constraint.place)
             pool = Batch(objective.model, constraint, points)
         residuals, sensitivities = pool.sensitivities()
+        yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
         parts = residuals.new_zeros(residuals.shape)
         for quantity, (values, slopes) in sensitivities.items():
             if quantity.of_field:
                 # The value counts by its spread, so that an offset such as 300 K does not hide a residual.
-                size = unit_size(problem, quantity, sizes) + (values.abs() if quantity.order() else 0)
+                size = unit_size(problem, quantity, yardsticks) + (values.abs() if quantity.order() else 0)
                 parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
         if not any(quantity.of_field for quantity in sensitivities):
             parts = sum(((slopes * values).abs() for values, slopes in sensitivities.values()), parts)

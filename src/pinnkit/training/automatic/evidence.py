@@ -52,9 +52,9 @@ class NoiseFit:
     the data do not call for shrinks to nothing, which leaves the network no freedom to follow the noise.
     """
 
-    def __init__(self, track: Track) -> None:
+    def __init__(self, track: Track, tolerance: float | None) -> None:
         objective = track.objective
-        self.problem = objective.problem
+        self.problem, self.most_residual = objective.problem, min(3e-4, tolerance or math.inf)
         self.freedom = dict.fromkeys(self.problem.observations, 0.0)
         self.misfits: dict[Constraint, Misfit] = {}
         self.precisions = dict.fromkeys(_weight_groups(objective), _FIRST_PRECISION)
@@ -100,7 +100,7 @@ class NoiseFit:
         sigma = objective.weighting.sigma
         moved = sum(np.sum(((m.fitted - before[c].fitted) / sigma[c]) ** 2) for c, m in self.misfits.items())
         self.quiet_rounds = (self.quiet_rounds + 1) * (moved < max(0.1, 0.02 * sum(self.freedom.values())))
-        enough = min(3e-4, *(0.01 * review.findings[c].relative for c in self.misfits))
+        enough = min(self.most_residual, *(0.01 * review.findings[c].relative for c in self.misfits))
         is_resolved = review.physics <= enough
         self.resolved_rounds = (self.resolved_rounds + 1) * (is_resolved and not self.grace)
         is_small = ratio < max(0.02, 3 / sum(len(misfit.errors) for misfit in self.misfits.values()))

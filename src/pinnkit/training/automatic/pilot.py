@@ -101,7 +101,7 @@ class Pilot:
         misfit_before_growth = math.inf
         while True:
             if noise is None and looks_noisy(track):
-                noise, scores, plateaus = NoiseFit(track), [], []
+                noise, scores, plateaus = NoiseFit(track, self.tolerance), [], []
             findings = self.round(track)
             if findings.misfit < max(_EXACT_MISFIT, self.goal(track)) and release_held_out(track.objective):
                 continue

@@ -79,7 +79,7 @@ def looks_noisy(track: Track) -> bool:
             return True
         if latest.relative < 0.85 * earlier.relative or latest.relative < max(1e-9, 0.03 * track.reviews[-1].physics):
             continue
-        if share > 2 * physics and misfit.roughness > 0.7:
+        if share > 2 * physics and misfit.roughness > 0.5:
             return True
         uses_all = objective.collocations[objective.problem.constraints.index(constraint)].is_complete
         if uses_all and latest.relative > 3 * max(latest.trained, track.reviews[-1].physics):

@@ -92,7 +92,8 @@ class Race:
 
     def _has_grip(self) -> bool:
         leader = self._leader()
-        return leader.score < _GRIP or self._leaves_only_noise(leader, model_error=0.3)
+        follows_readings = any(r.physics < _GRIP and r.misfit < 0.3 for r in leader.reviews[-2:])
+        return follows_readings or self._leaves_only_noise(leader, model_error=0.3)
 
     def _leaves_only_noise(self, track: Track, model_error: float) -> bool:
         """Whether each misfit is noise, or else below `model_error`, so that no other design would do better."""

@@ -12,9 +12,9 @@ from pinnkit.training.loop import Track
 from pinnkit.training.misfit import Misfit
 from pinnkit.training.scaling import Size, estimate_sizes
 
-# Below the first score a network has the solution's shape. Below the second, the others need not be tried.
-_GRIP = 1e-2
-_RUNAWAY = 1e-4
+_LOOSE_GRIP = 5e-2  # below this residual, finer waves need not be tried
+_GRIP = 1e-2  # a network has the solution's shape
+_RUNAWAY = 1e-4  # no other design need be tried
 _MOST_ROUNDS = 7
 
 
@@ -36,7 +36,7 @@ class Race:
                 if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
                     return track, design
             self._second_trials(heat)
-            if self._has_grip():
+            if self._has_grip(_LOOSE_GRIP):
                 break
         return self._leader(), self._ranking()[0]
 
@@ -90,10 +90,10 @@ class Race:
     def _is_within(self, design: Design, margin: float) -> bool:
         return self._standing(design) < margin * self._standing(self._ranking()[0])
 
-    def _has_grip(self) -> bool:
+    def _has_grip(self, residual: float = _GRIP) -> bool:
         leader = self._leader()
-        follows_readings = any(r.physics < _GRIP and r.misfit < 0.3 for r in leader.reviews[-2:])
-        return follows_readings or self._leaves_only_noise(leader, model_error=0.3)
+        has_shape = any(r.physics < residual and r.misfit < 0.3 for r in leader.reviews[-2:])
+        return has_shape or self._leaves_only_noise(leader, model_error=0.3)
 
     def _leaves_only_noise(self, track: Track, model_error: float) -> bool:
         """Whether each misfit is noise, or else below `model_error`, so that no other design would do better."""

@@ -283,3 +283,13 @@ def test_a_growing_solution_does_not_hide_a_missed_condition():
     problem = pk.Problem(pk.Box(t=(0, 20)), ["u"], [pk.Equation(lambda u, u_t: u_t - u), pk.Initial(u=1)])
     solution = solve(problem, Exponential(), pk.Adam(0), scaling=False)
     assert not solution.converged and "'initial'" in solution.status
+
+
+def test_lbfgs_crosses_a_plateau_whose_fall_is_below_the_rounding_of_the_loss():
+    terms = [
+        pk.Equation(lambda u, x: u - x, weight=1, points=X),
+        pk.Equation(lambda u: 0 * u + 3e4, weight=1, points=X),
+    ]
+    problem, model = pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), pk.nn.MLP([1, 6, 1])
+    solution = solve(problem, model, pk.LBFGS(60, precondition=False), dtype=torch.float32, scaling=False)
+    np.testing.assert_allclose(solution.predict(x=X)["u"], X, atol=1e-2)

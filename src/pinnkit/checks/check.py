@@ -31,7 +31,7 @@ class Inquiry:
         self.points = self.problem.sample(_POINTS, self.rng).coordinates
         if not ((domain := self.problem.domain).is_bounded or self.problem.observations):
             window = np.clip(self.problem.centre + np.outer([-5, 5], self.problem.spread), domain.low, domain.high)
-            self.points = self.rng.uniform(*window, self.points.shape)
+            self.points = self.rng.uniform(window[0], window[1], self.points.shape)
         self.values = self._predict(result, self.points)
         self.unique, self.unexplained = True, 0.0
         self.doubts: list[tuple[float, str]] = []

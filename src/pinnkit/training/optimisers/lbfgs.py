@@ -111,10 +111,13 @@ class _LBFGSStepper(Stepper):
         start = self.point or self._evaluate(self.objective.vector())
         end = self._search(start, self.curvature.direction(start.gradient)) if self.curvature.count else None
         if end is None and start.gradient.any():
-            # Stale curvature, or the first step: go downhill by as much as the loss could fall.
+            # Stale curvature, or the first step: go downhill by as much as the loss could fall. On a plateau
+            # that overshoots by more than one search can take back, so shorter steps are tried after it.
             self.curvature.count = 0
             downhill = -self.curvature.initial(start.gradient)
-            end = self._search(start, downhill * start.loss / -downhill.dot(start.gradient))
+            longest = downhill * start.loss / -downhill.dot(start.gradient)
+            longest *= min(1, (1 + start.vector.norm()) / longest.norm())
+            end = next(filter(None, (self._search(start, longest * 0.01**n) for n in range(5))), None)
         if end is None:
             self.stuck = f"its line search found no lower loss at the precision of {start.residual.dtype}"
             end = start
@@ -126,7 +129,7 @@ class _LBFGSStepper(Stepper):
         return end.residual
 
     def _search(self, start: _Point, direction: Tensor) -> _Point | None:
-        """The lowest point that the search visits, if it is lower by more than rounding. All tests are relative."""
+        """The best point that the search visits, if it is better than the start. All tests are relative."""
         from scipy.optimize import line_search
 
         visited = {0.0: start}
@@ -145,4 +148,10 @@ class _LBFGSStepper(Stepper):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             line_search(loss, slope, np.zeros(1), np.ones(1))
         lowest = min(visited.values(), key=lambda point: np.fmin(point.loss, np.inf))
-        return lowest if lowest.loss < start.loss * (1 - torch.finfo(start.residual.dtype).eps) else None
+        if lowest.loss < start.loss * (1 - 1e-15):
+            return lowest
+        # Rounding can hide a fall in the loss that the gradient still shows: the approximate Wolfe test.
+        rounding = torch.finfo(start.residual.dtype).eps * start.loss
+        flattest = min(visited, key=lambda length: np.fmin(abs(slope(np.array([length]))[0]), np.inf))
+        is_flatter = abs(slope(np.array([flattest]))[0]) < 0.5 * abs(slope(np.zeros(1))[0])
+        return visited[flattest] if is_flatter and visited[flattest].loss <= start.loss + 4 * rounding else None

@@ -25,10 +25,16 @@ def error_against(table: Rows, x: str, /, y: str = "error", by: str = "network",
         (lines[str(group)],) = ax.semilogy(positions, medians, "o-", markersize=4)
     if max(row[x] for row in table) > 8 * min(row[x] for row in table) > 0:
         ax.set_xscale("log")
+        ax.tick_params(axis="x", which="minor", labelbottom=False)
     legend(ax, list(lines.values()), list(lines))
     return label(ax, x, y)
 
 
 def work_precision(table: Rows, /, ax: Axes | None = None) -> Axes:
     """Error against time for each method of `pk.studies.compare`."""
-    return label(error_against(table, "seconds", by="method", ax=ax), "seconds, training included", "relative L2 error")
+    ax, lines = axes_or_new(ax), {}
+    for method in dict.fromkeys(row["method"] for row in table):
+        runs = [(row["seconds"], row["error"]) for row in table if row["method"] == method]
+        (lines[method],) = ax.loglog(*zip(*runs, strict=True), "o-", markersize=4)
+    legend(ax, list(lines.values()), list(lines))
+    return label(ax, "seconds, training included", "relative L2 error")

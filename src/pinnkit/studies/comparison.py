@@ -2,19 +2,19 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from pinnkit import reference
-from pinnkit.geometry.places import Points
-from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.refinement import level_size
 from pinnkit.solution import Solution, solve
+from pinnkit.studies.architectures import active_parameters
 from pinnkit.studies.table import Table
+from pinnkit.studies.truth import Exact, exact_values, relative_error
 
 _POINTS = 10_000
 _MOST_LEVELS = 12
@@ -22,7 +22,7 @@ _MOST_LEVELS = 12
 
 def compare(
     problem: Problem,
-    exact: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    exact: Exact | None = None,
     *,
     seconds: float = 10.0,
     tolerances: Sequence[float] = (1e-2, 1e-4, 1e-6, 1e-8),
@@ -43,9 +43,9 @@ def compare(
         before = time.perf_counter()
         found = result.predict(**coordinates)
         evaluation = 1e6 * (time.perf_counter() - before) / _POINTS
-        errors = [float(np.linalg.norm(found[f] - truth[f]) / (np.linalg.norm(truth[f]) or 1)) for f in truth]
+        errors = [relative_error(found, truth)] if truth else []
         if isinstance(result, Solution):
-            size = f"{sum(parameter.numel() for parameter in result.model.parameters())} parameters"
+            size = f"{active_parameters(result.model)} parameters"
             errors = errors or list(result.check(classical_seconds=0).error.values())
         else:
             size = " × ".join(map(str, result.grid.shape)) + " nodes"
@@ -74,10 +74,7 @@ def compare(
 def _truth(problem: Problem, exact: Any, points: np.ndarray, seconds: float) -> tuple[dict[str, np.ndarray], float]:
     """The fields to measure against, and their own error."""
     if exact is not None:
-        functions = exact if isinstance(exact, Mapping) else {next(iter(problem.fields)): exact}
-        return {
-            f: bind(value, problem.names).at(problem.names, Points.inside(points)) for f, value in functions.items()
-        }, 0
+        return exact_values(problem, exact, points), 0
     try:
         best = reference.converged(problem, tolerance=1e-12, seconds=2 * seconds)
     except reference.OutOfReach:

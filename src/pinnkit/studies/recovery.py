@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-import torch
 from torch import nn
 
 from pinnkit.problems.case import Case
 from pinnkit.solution import Solution, solve
+from pinnkit.studies.architectures import active_parameters, seeded
 from pinnkit.studies.table import Table
 
 
@@ -31,13 +31,11 @@ def recovery(
     table, builders = Table(), networks or {"default": lambda width: None}
     for name, width, level, count, seed in product(builders, widths, noise, observations, seeds):
         case = make_case(observations=count, noise=level, seed=seed)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            model = builders[name](width)
+        model = seeded(seed, builders[name], width)
         solution = solve(case.problem, model, **{"progress": False, "seed": seed} | options)
         if solution.status.reason == "interrupted":
             break
-        size = sum(parameter.numel() for parameter in solution.model.parameters())
+        size = active_parameters(solution.model)
         row = {"network": name, "parameters": size, "noise": level, "observations": count, "seed": seed}
         table.append(
             row | {"error": error(case, solution), "seconds": solution.seconds, "converged": solution.converged}

@@ -1,0 +1,41 @@
+"""Measuring fields against exact ones."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import bind
+from pinnkit.problem.problem import Problem
+from pinnkit.problems.case import Case
+from pinnkit.sampling import Uniform
+
+Exact = Callable[..., Any] | Mapping[str, Callable[..., Any]] | Case
+
+
+def unseen_points(problem: Problem, case: object = None, count: int = 10_000) -> np.ndarray:
+    """Random points from a stream that training does not use, in the window of `case` if it has one."""
+    window = case.window if isinstance(case, Case) else None
+    rng = np.random.default_rng([20_270_103, 1])
+    return problem.sample(count, rng, window, [Uniform()] * problem.axes.width).coordinates
+
+
+def exact_values(problem: Problem, exact: Exact, points: np.ndarray) -> dict[str, np.ndarray]:
+    """Each exact field at `(N, columns)` points. A lone function stands for the first field."""
+    exact = exact.exact if isinstance(exact, Case) else exact
+    values = {}
+    for field, function in (exact if isinstance(exact, Mapping) else {next(iter(problem.fields)): exact}).items():
+        if field not in problem.fields:
+            raise ValueError(f"exact: {unknown_name(field, problem.fields, 'field')}")
+        bound = bind(function, problem.names)
+        if not bound.is_known:
+            raise ValueError("The exact solution must be a function of the coordinates alone.")
+        values[field] = bound.at(problem.names, Points.inside(points))
+    return values
+
+
+def relative_error(found: Mapping[str, np.ndarray], truth: Mapping[str, np.ndarray]) -> float:
+    """The largest relative L2 error among the fields of `truth`."""
+    return float(np.max([np.linalg.norm(found[f] - truth[f]) / (np.linalg.norm(truth[f]) or 1) for f in truth]))

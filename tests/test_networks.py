@@ -4,7 +4,7 @@ import torch
 from scipy.interpolate import BSpline
 
 import pinnkit as pk
-from pinnkit.nn.splines import bspline_basis
+from pinnkit.nn.splines import Splines, continued
 
 
 def count(network):
@@ -21,14 +21,25 @@ def test_parameter_counts():
 @pytest.mark.parametrize(("grid", "degree"), [(1, 0), (3, 1), (4, 2), (5, 3), (7, 5), (200, 3), (3, 9)])
 def test_splines_and_their_derivatives_match_scipy_inside_and_beyond_the_grid(grid, degree):
     x, order = np.random.default_rng(grid).uniform(-12, 12, 400), min(degree, 4)
-    ends = torch.tensor([[-1.0], [2.0]], dtype=torch.float64)
-    basis = bspline_basis(torch.tensor(x)[:, None], *ends, grid, degree, order)[:, :, 0]
+    basis = Splines.uniform(1, grid, degree, -1, 2)(torch.tensor(x)[:, None], order)[:, :, 0]
     # SciPy's spline on a longer grid, with the outer coefficients repeated, is one that levels off.
     extra, coefficients = 5 * grid + degree, np.random.default_rng(0).standard_normal(grid + degree)
     knots = -1 + 3 / grid * np.arange(-degree - extra, grid + degree + extra + 1)
     spline = BSpline(knots, np.pad(coefficients, extra, "edge"), degree)
     for n in range(order + 1):
         np.testing.assert_allclose(basis[n, :, :-1].numpy() @ coefficients, spline(x, n), atol=1e-11 * grid**n)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 3, 5, 7])
+def test_splines_on_uneven_knots_match_scipy(degree):
+    rng, order = np.random.default_rng(degree), min(degree, 4)
+    knots, x = rng.uniform(0.1, 1, (2, 7 + 2 * degree)).cumsum(axis=1), rng.uniform(-3, 16, (400, 2))
+    basis, coefficients = Splines(knots, degree)(torch.tensor(x), order), rng.standard_normal(6 + degree)
+    for column in range(2):
+        spline = BSpline(continued(knots[column], 200), np.pad(coefficients, 200, "edge"), degree)
+        for n in range(order + 1):
+            found = basis[n, :, column, :-1].numpy() @ coefficients
+            np.testing.assert_allclose(found, spline(x[:, column], n), atol=1e-12 * 10**n)
 
 
 def test_an_edge_is_silu_plus_a_spline():

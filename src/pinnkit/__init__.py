@@ -12,12 +12,14 @@ from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton
 from pinnkit.training.optimisers.lbfgs import LBFGS
+from pinnkit.training.regrid import AdaptGrid, RefineGrid
 
 __version__ = "0.1.0"
 
 __all__ = [
     "LBFGS",
     "Adam",
+    "AdaptGrid",
     "Box",
     "Dirichlet",
     "Equation",
@@ -30,6 +32,7 @@ __all__ = [
     "Periodic",
     "Problem",
     "ProblemError",
+    "RefineGrid",
     "Report",
     "Robin",
     "Solution",

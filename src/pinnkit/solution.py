@@ -7,16 +7,20 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pinnkit import plot
 from pinnkit.checks.check import Inquiry
 from pinnkit.checks.report import Findings
+from pinnkit.geometry.functions import unknown_name
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
 from pinnkit.problem.problem import Problem
+from pinnkit.training.contributions import hybrid_shares
 from pinnkit.training.optimisers.contract import Stage
+from pinnkit.training.regrid import Regrid
 from pinnkit.training.result import Result
 from pinnkit.training.train import Outcome, train
 
@@ -43,6 +47,24 @@ class Solution(Result):
     def __init__(self, problem: Problem, run: Callable[..., Outcome], seed: int) -> None:
         super().__init__(problem, run(seed=seed))
         self._run, self.seed = run, seed
+
+    def network_inputs(self, field: str | None = None) -> Tensor:
+        """Points of the domain as the network of `field`, by default the first, sees them."""
+        if field is not None and field not in self.problem.fields:
+            raise ValueError(unknown_name(field, self.problem.fields, "field"))
+        wanted = self.model.locate(field or self.model.fields[0])[0]
+        points = self.model.tensor(self.problem.sample(2048, np.random.default_rng(0)).coordinates)
+        with torch.no_grad():
+            return next(inputs for branch, inputs, _ in self.model.passes(points) if branch is wanted)
+
+    def contributions(self, **coordinates: Any) -> dict[str, dict[str, np.ndarray]]:
+        """What the "mlp" and the "kan" of a hybrid add to each field, in physical units.
+
+        The two sum to the field, or to its logarithm if it is positive. They split its constant offset by ξ.
+        """
+        points, shape = self.problem.axes.join(coordinates)
+        shares = hybrid_shares(self.model, points)
+        return {name: {field: row.reshape(shape) for field, row in rows.items()} for name, rows in shares.items()}
 
     def check(self, tolerance: float = 1e-2, *, seeds: int = 0, classical_seconds: float = 3.0) -> Report:
         """Whether each field can be trusted to a relative L2 error of `tolerance`, judged without the truth.
@@ -79,8 +101,8 @@ class Solution(Result):
 
 def solve(
     problem: Problem,
-    model: nn.Module | None = None,
-    stages: Sequence[Stage] | Stage | None = None,
+    model: nn.Module | str | None = None,
+    stages: Sequence[Stage | Regrid] | Stage | None = None,
     *,
     seconds: float | None = None,
     tolerance: float | None = None,
@@ -93,7 +115,8 @@ def solve(
     """Train a network on a problem. Whatever is not given is chosen from the problem alone.
 
     model: any torch module from `(N, inputs)` to `(N, fields)`, or an earlier `solution.model` to go on from.
-        A copy is trained, and returned as `solution.network`.
+        A copy is trained, and returned as `solution.network`. Or the family to build one from: "mlp", which is the
+        default, "kan" or "hybrid".
     stages: optimisers to run in turn. By default Gauss-Newton runs until it is done.
     seconds: a time limit. Giving one also asks for all the accuracy that fits in it.
     tolerance: the relative residual at fresh points to stop at, and to count as converged.

@@ -4,25 +4,35 @@ import math
 import numbers
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pinnkit.derivatives import functions
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule, propagate
+from pinnkit.geometry.axes import as_floats
 from pinnkit.nn.construction import checked_widths, uniform
-from pinnkit.nn.splines import bspline_basis
+from pinnkit.nn.regridding import adapted, refined, transfer
+from pinnkit.nn.splines import Splines
+
+MOST_CELLS = 2000
+
+
+def checked_grid(grid: Any) -> int:
+    if not isinstance(grid, numbers.Integral) or not 1 <= grid <= MOST_CELLS:
+        raise ValueError(f"A KAN's grid needs a whole number of cells from 1 to {MOST_CELLS:,}; got {grid!r}.")
+    return int(grid)
 
 
 class KANLayer(JetModule):
     """Each output sums one edge per input, and an edge is w_b·SiLU(x) + w_s·Σ cᵢBᵢ(x).
 
     With `grid` cells over `grid_range` and splines of `degree`, an edge has grid + degree + 2 parameters.
+    `sparsity` weighs a penalty on the sum of the edges' sizes, and `smoothness` one on their splines' curvature.
     """
-
-    low: Tensor
-    high: Tensor
 
     def __init__(
         self,
@@ -32,15 +42,20 @@ class KANLayer(JetModule):
         degree: int = 3,
         *,
         grid_range: tuple[float, float] = (-1.0, 1.0),
+        sparsity: float = 0.0,
+        smoothness: float = 0.0,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.widths = checked_widths([inputs, outputs])
-        if not all(isinstance(n, numbers.Integral) for n in (grid, degree)) or grid < 1 or degree < 0:
-            raise ValueError(f"A KAN needs whole numbers grid ≥ 1 and degree ≥ 0; got {grid} and {degree}.")
+        self.widths, grid = checked_widths([inputs, outputs]), checked_grid(grid)
+        if not isinstance(degree, numbers.Integral) or degree < 0:
+            raise ValueError(f"A KAN's degree needs a whole number from 0 up; got {degree!r}.")
         if not -math.inf < grid_range[0] < grid_range[1] < math.inf:
             raise ValueError(f"grid_range needs finite (low, high) with low < high; got {grid_range}.")
-        self.grid, self.degree = int(grid), int(degree)
+        if not (0 <= sparsity < math.inf and 0 <= smoothness < math.inf):
+            raise ValueError(f"sparsity and smoothness need numbers from 0 up; got {sparsity} and {smoothness}.")
+        self.degree, self.sparsity, self.smoothness = int(degree), sparsity, smoothness
+        self.splines = Splines.uniform(inputs, grid, self.degree, *grid_range)
         bound = 1 / math.sqrt(inputs)
         self.base_weight = nn.Parameter(uniform(bound, outputs, inputs, generator=generator))
         self.spline_weight = nn.Parameter(torch.ones_like(self.base_weight))
@@ -49,24 +64,40 @@ class KANLayer(JetModule):
         centres = (torch.arange(grid + degree, device=amplitudes.device) - (degree - 1) / 2) / grid
         waves = torch.stack([torch.cos(math.pi * n * centres) * 2 / n for n in (1, 2, 3)])
         self.coefficients = nn.Parameter(amplitudes @ waves)
-        self.register_buffer("low", self.base_weight.new_full((inputs,), grid_range[0]))
-        self.register_buffer("high", self.base_weight.new_full((inputs,), grid_range[1]))
+
+    @property
+    def grid(self) -> int:
+        return self.splines.grid
+
+    @property
+    def low(self) -> Tensor:
+        """Where each input's grid starts."""
+        return self.base_weight.new_tensor(self.splines.low)
+
+    @property
+    def high(self) -> Tensor:
+        return self.base_weight.new_tensor(self.splines.high)
 
     def extra_repr(self) -> str:
         return f"{self.widths[0]}, {self.widths[1]}, grid={self.grid}, degree={self.degree}"
 
     def _features(self, x: Tensor, order: int) -> Sequence[Tensor]:
         """The splines, then SiLU, along the last axis: the layer is linear in these."""
-        features = bspline_basis(x[..., 0], self.low, self.high, self.grid, self.degree, order)
+        features = self.splines(x[..., 0], order)
         features[..., -1:] = torch.stack(functions.silu(x, order))
         return features.unbind()
 
+    def _weight(self) -> Tensor:
+        return torch.cat([self.spline_weight[..., None] * self.coefficients, self.base_weight[..., None]], -1)
+
+    def _require_width(self, x: Tensor | np.ndarray) -> None:
+        if x.shape[-1:] != (self.widths[0],):
+            raise ValueError(f"The KAN layer takes {self.widths[0]} inputs; got {x.shape[-1]}.")
+
     def jet(self, jet: Jet) -> Jet:
-        if jet.data.shape[-1] != self.widths[0]:
-            raise ValueError(f"The KAN layer takes {self.widths[0]} inputs; got {jet.data.shape[-1]}.")
+        self._require_width(jet.data)
         features = jet.holding(jet.data[..., None]).through(self._features)
-        features = jet.holding(features.data.flatten(-2))
-        weight = torch.cat([self.spline_weight[..., None] * self.coefficients, self.base_weight[..., None]], -1)
+        features, weight = jet.holding(features.data.flatten(-2)), self._weight()
 
         def rows(cotangent: Tensor) -> list[Tensor]:
             by_feature = features.weight_rows(cotangent).unflatten(-1, weight.shape[1:])
@@ -80,30 +111,111 @@ class KANLayer(JetModule):
         out = jet.holding(nn.functional.linear(features.data, weight.flatten(1)))
         return out.record([self.base_weight, self.spline_weight, self.coefficients], rows)
 
+    def edges(self, x: Tensor) -> Tensor:
+        """Each edge's value at `(N, inputs)` points, as `(N, outputs, inputs)`. They sum to the layer's output."""
+        self._require_width(x)
+        return torch.einsum("nif,oif->noi", self._features(x[..., None], 0)[0], self._weight())
+
+    def refine(self, grid: int, inputs: Tensor | None = None) -> None:
+        """Split cells until there are `grid`. The function changes by rounding only, also beyond the grid.
+
+        Given `(N, inputs)` values, the new cells go where they lie, also past the present ends.
+        """
+        if checked_grid(grid) < self.grid:
+            raise ValueError(f"refine adds cells, and the layer has {self.grid}. Use adapt(inputs, grid={grid}).")
+        values = np.empty((0, self.widths[0])) if inputs is None else self._values(inputs)
+        self._move_to(refined(self.splines, grid, values), values[:0])
+
+    def adapt(self, inputs: Tensor, grid: int | None = None) -> None:
+        """Move the cells onto `(N, inputs)` values, and refit each edge to its old function there."""
+        values = self._values(inputs)
+        self._move_to(adapted(self.splines, checked_grid(grid or self.grid), values), values)
+
+    def _values(self, inputs: Tensor) -> np.ndarray:
+        values = as_floats(inputs)
+        if values.ndim != 2 or not len(values) or not np.isfinite(values).all():
+            raise ValueError(f"A grid needs finite inputs of shape (N, {self.widths[0]}); got shape {values.shape}.")
+        self._require_width(values)
+        return values
+
+    def _move_to(self, splines: Splines, values: np.ndarray) -> None:
+        matrices = transfer(self.splines, splines, values)
+        self._adopt(splines, np.einsum("ijk,oik->oij", matrices, as_floats(self.coefficients)))
+
+    def _adopt(self, splines: Splines, coefficients: np.ndarray) -> None:
+        old, self.splines = self.coefficients, splines
+        self.coefficients = nn.Parameter(old.new_tensor(coefficients), old.requires_grad)
+
+    def penalty_rows(self) -> Tensor:
+        """The vector whose squared norm is the penalty, so that Gauss-Newton can take it too."""
+        weight = self._weight()
+        rows = [weight.new_empty(0)]
+        if self.sparsity:  # |w / √|w||² = |w|, which is near the edge's root mean square
+            scaled = torch.cat([weight[..., :-1] / math.sqrt(self.splines.count), 0.4 * weight[..., -1:]], -1)
+            rows.append(self.sparsity**0.5 * scaled / (scaled.square().sum(-1, keepdim=True) + 1e-12) ** 0.25)
+        if self.smoothness:  # ∫ s″² over a grid of length 2, by differences between the splines' centres
+            knots = 2 * self.splines.knots / (self.splines.high - self.splines.low)[:, None]
+            gaps = np.diff(np.lib.stride_tricks.sliding_window_view(knots, self.degree + 2, axis=1).mean(axis=-1))
+            bends = (weight[..., :-1].diff() / weight.new_tensor(gaps)).diff()
+            rows.append(self.smoothness**0.5 * bends / weight.new_tensor((gaps[:, 1:] + gaps[:, :-1]) / 2).sqrt())
+        return torch.cat([row.flatten() for row in rows])
+
+    def penalty(self) -> Tensor:
+        """What `solve` and `Objective` add to the loss."""
+        return self.penalty_rows().square().sum()
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.splines.knots, device="cpu")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.splines = Splines(as_floats(state).copy(), self.degree)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:  # type: ignore[override]
+        """Make room for a grid that was refined before it was saved."""
+        if (knots := state.get(f"{prefix}_extra_state")) is not None and knots.shape[1] != self.splines.knots.shape[1]:
+            splines = Splines(as_floats(knots), self.degree)
+            self._adopt(splines, np.zeros((*self.base_weight.shape, splines.count)))
+        super()._load_from_state_dict(state, prefix, *others)
+
 
 class KAN(JetModule):
-    """A stack of `KANLayer`s: `KAN([2, 5, 5, 1], grid=5, degree=3)`. `grid` may list one size per layer."""
+    """A stack of `KANLayer`s: `KAN([2, 5, 5, 1], grid=5, degree=3)`. `grid` may list one size per layer.
 
-    def __init__(
-        self,
-        widths: Sequence[int],
-        grid: int | Sequence[int] = 5,
-        degree: int = 3,
-        *,
-        grid_range: tuple[float, float] = (-1.0, 1.0),
-        generator: torch.Generator | None = None,
-    ) -> None:
+    The other options are those of `KANLayer`.
+    """
+
+    def __init__(self, widths: Sequence[int], grid: int | Sequence[int] = 5, degree: int = 3, **options: Any) -> None:
         super().__init__()
         self.widths = checked_widths(widths)
-        grids = list(grid) if isinstance(grid, Sequence) else [grid] * (len(widths) - 1)
-        if len(grids) != len(widths) - 1:
-            raise ValueError(f"Give one grid size for each of the {len(widths) - 1} layers; got {grid}.")
-        self.layers = nn.ModuleList(
-            KANLayer(inputs, outputs, cells, degree, grid_range=grid_range, generator=generator)
-            for (inputs, outputs), cells in zip(pairwise(self.widths), grids, strict=True)
+        self.layers: Sequence[KANLayer] = nn.ModuleList(  # type: ignore[assignment]
+            KANLayer(inputs, outputs, cells, degree, **options)
+            for (inputs, outputs), cells in zip(pairwise(self.widths), self._per_layer(grid), strict=True)
         )
+
+    def _per_layer(self, grid: Any) -> list[Any]:
+        grids = list(grid) if isinstance(grid, Sequence) else [grid] * (len(self.widths) - 1)
+        if len(grids) != len(self.widths) - 1:
+            raise ValueError(f"Give one grid size for each of the {len(self.widths) - 1} layers; got {grid}.")
+        return grids
 
     def jet(self, jet: Jet) -> Jet:
         for layer in self.layers:
             jet = propagate(layer, jet)
         return jet
+
+    @torch.no_grad()
+    def refine(self, grid: int | Sequence[int], inputs: Tensor | None = None) -> None:
+        """Refine each layer, keeping the function to rounding. Make a new optimiser afterwards."""
+        for layer, cells in zip(self.layers, self._per_layer(grid), strict=True):
+            layer.refine(cells, inputs)
+            inputs = None if inputs is None else layer(layer.base_weight.new_tensor(as_floats(inputs)))
+
+    @torch.no_grad()
+    def adapt(self, inputs: Tensor, grid: int | Sequence[int] | None = None) -> None:
+        """Move each layer's cells onto the values that reach it. Make a new optimiser afterwards."""
+        for layer, cells in zip(self.layers, self._per_layer(grid), strict=True):
+            layer.adapt(inputs, cells)
+            inputs = layer(layer.base_weight.new_tensor(as_floats(inputs)))
+
+    def penalty(self) -> Tensor:
+        return torch.stack([layer.penalty() for layer in self.layers]).sum()

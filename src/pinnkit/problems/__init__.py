@@ -1,10 +1,12 @@
 """Ready-made problems with known solutions, stated through the public API alone."""
 
+from pinnkit.problems import paper
 from pinnkit.problems.case import Case
 from pinnkit.problems.forward import (
     advection,
     burgers,
     convection_diffusion,
+    function_fit,
     helmholtz,
     high_dimensional_poisson,
     poisson,
@@ -20,8 +22,10 @@ __all__ = [
     "advection",
     "burgers",
     "convection_diffusion",
+    "function_fit",
     "helmholtz",
     "high_dimensional_poisson",
+    "paper",
     "poisson",
     "sine_poisson",
 ]

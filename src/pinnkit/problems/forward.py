@@ -8,10 +8,21 @@ from torch import Tensor
 
 from pinnkit.geometry.box import Box
 from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Initial
+from pinnkit.problem.terms import Dirichlet, Equation, Initial, Observations
 from pinnkit.problems.case import Case
 
 PI = math.pi
+
+
+def function_fit(count: int = 500) -> Case:
+    """No equation: evenly spaced values on [−3, 3] of a function with a jump at 0, and fast waves to its right."""
+
+    def exact(x: np.ndarray) -> np.ndarray:
+        slow = 5 + sum(np.sin(j * PI * x) for j in range(1, 5))
+        return np.where(x < 0, slow, np.sin(2 * PI * x) + 0.5 * np.sin(25 * PI * x))
+
+    x = np.linspace(-3, 3, count)
+    return Case(Problem(Box(x=(-3, 3)), ["u"], [Observations({"x": x, "u": exact(x)})]), {"u": exact})
 
 
 def poisson() -> Case:

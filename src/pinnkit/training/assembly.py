@@ -7,7 +7,8 @@ from torch import nn
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import propagate
 from pinnkit.derivatives.plan import plan_for
-from pinnkit.nn import DualNetwork
+from pinnkit.nn import DualNetwork, KANLayer
+from pinnkit.nn.combined import working_modules
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.problem import Problem
 from pinnkit.training.model import Branch, FieldModel
@@ -92,6 +93,12 @@ def _require_smooth(branch: Branch, order: int) -> None:
 
     At a kink it does not. The residual would miss the kink, and could vanish for a wrong solution.
     """
+    for layer in working_modules(branch.network):
+        if isinstance(layer, KANLayer) and layer.degree < order:
+            raise ProblemError(
+                f"The equations differentiate {branch.fields} to order {order}, and splines of degree {layer.degree} "
+                f"have kinks that the residual would miss. Use degree {order} or more; {order + 3} is accurate."
+            )
     count = 2001
     direction = branch.scale.new_tensor([1 / (1 + 0.3 * column) for column in range(branch.width)])
     line = branch.scale.new_zeros(order + 1, count, branch.width)
@@ -104,5 +111,5 @@ def _require_smooth(branch: Branch, order: int) -> None:
         if (changes - slopes).abs().sum() > 0.1 * changes.abs().sum() + rounding:
             raise ProblemError(
                 f"The equations differentiate {branch.fields} to order {order}, and the model is not that smooth. "
-                f"Use an activation such as tanh in place of ReLU, and splines of degree {order} or more."
+                "Use an activation such as tanh in place of ReLU."
             )

@@ -64,6 +64,13 @@ class Batch:
     def __len__(self) -> int:
         return len(self.points)
 
+    def tensors(self) -> Iterator[Tensor]:
+        """All that depends on the points."""
+        yield from [self.data] if self.stretch is None else [self.data, self.stretch]
+        for evaluation in self.evaluations:
+            yield from (evaluation.normals, *evaluation.known.values())
+            yield from (inputs.data for _, _, inputs in evaluation.passes if inputs)
+
     def thinned(self, count: int) -> "Batch":
         """At most `count` of the points, from all parts of the batch."""
         if len(self) <= count:

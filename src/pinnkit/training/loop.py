@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from pinnkit.nn import HPKM
 from pinnkit.problem.constraints import Constraint
 from pinnkit.sampling import Adaptive
 from pinnkit.training.batch import Batch
@@ -18,6 +20,7 @@ from pinnkit.training.history import History, Reason
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage, Stepper
+from pinnkit.training.regrid import Regrid
 from pinnkit.training.review import Review, review
 from pinnkit.training.weighting import Prior, Weighting
 
@@ -49,6 +52,11 @@ class Track:
 
     def switch(self, stage: Stage) -> None:
         self.stage, self.stepper = stage, stage.start(self.objective)
+
+    @cached_property
+    def hybrids(self) -> list[HPKM]:
+        """Those whose ξ is learned."""
+        return [module for module in self.objective.model.modules() if isinstance(module, HPKM) and module.learn_xi]
 
     @property
     def score(self) -> float:
@@ -167,6 +175,7 @@ class Run:
             record[f"loss: {constraint.name}"] = record.get(f"loss: {constraint.name}", 0.0) + share
         with torch.no_grad():
             record |= {f"unknown: {name}": float(constant()) for name, constant in objective.model.constants.items()}
+        record |= {f"xi {i + 1}" if i else "xi": hybrid.xi for i, hybrid in enumerate(track.hybrids)}
         track.history.append(record)
         self.bar.update()
         if not loss <= _DIVERGENCE_FACTOR * max(track.history[0]["loss"], 1.0):
@@ -188,15 +197,28 @@ class Run:
         return self.best
 
 
-def run_stages(run: Run, objective: Objective, stages: list[Stage]) -> Stop:
+def require_feasible(objective: Objective, stages: list[Stage | Regrid]) -> None:
+    """A faulty schedule or grid should fail now, not after the earlier stages."""
+    if any(isinstance(stage, Regrid) for stage in stages):
+        objective = objective.successor(copy.deepcopy(objective.model), objective.rows)
+    for stage in stages:
+        if isinstance(stage, Regrid):
+            stage.apply(objective)
+        else:
+            stage.start(objective)
+
+
+def run_stages(run: Run, objective: Objective, stages: list[Stage | Regrid]) -> Stop:
     """Run the user's stages in turn. If they all finish, the last model is the result, as in a plain loop."""
-    track, causes = Track.start(objective, stages[0]), []
-    for stage in stages[1:]:
-        stage.start(objective)  # a faulty schedule should fail now, not after the earlier stages
+    require_feasible(objective, stages)
+    track, causes = Track.start(objective, next(stage for stage in stages if isinstance(stage, Stage))), []
     run.review(track)
-    for index, stage in enumerate(stages):
-        if index:
-            track.switch(stage)
+    for stage in stages:
+        if isinstance(stage, Regrid):
+            stage.apply(objective)
+            run.review(track)
+            continue
+        track.switch(stage)
         run.bar.set_description(type(stage).__name__, refresh=False)
         first, cause = len(track.history), f"took all {stage.steps} steps"
         while (left := first + stage.steps - len(track.history)) > 0:

@@ -1,7 +1,7 @@
 """The networks of a problem, wrapped so that they speak its physical units."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -189,7 +189,8 @@ class FieldModel(nn.Module):
         like = self.branches[0].scale
         return torch.tensor(array, dtype=like.dtype, device=like.device)
 
-    def forward(self, points: Tensor) -> Tensor:
+    def passes(self, points: Tensor) -> Iterator[tuple[Branch, Tensor, dict[str, Tensor]]]:
+        """Each branch with its network's input, and the fields so far."""
         values: dict[str, Tensor] = {}
         points = points.to(self.branches[0].scale.dtype)
         for branch in self.branches:
@@ -198,4 +199,8 @@ class FieldModel(nn.Module):
             else:
                 inputs = branch.inputs(Jet.of_values(points)).value
             values.update(zip(branch.fields, branch(inputs).unbind(dim=-1), strict=True))
+            yield branch, inputs, values
+
+    def forward(self, points: Tensor) -> Tensor:
+        *_, (_, _, values) = self.passes(points)
         return torch.stack([values[field] for field in self.fields], dim=-1)

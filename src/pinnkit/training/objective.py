@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit.geometry.places import Points
+from pinnkit.nn.combined import trained_parameters
 from pinnkit.problem.binding import Bound, ProblemError, blame
 from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.problem import Problem
@@ -18,6 +19,7 @@ from pinnkit.training.batch import Batch
 from pinnkit.training.collocation import Collocation, default_count
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
+from pinnkit.training.penalties import penalised_layers, penalty_block
 from pinnkit.training.scaling import Size, estimate_sizes
 from pinnkit.training.weighting import Prior, Weighting
 
@@ -46,10 +48,7 @@ class Objective:
     ) -> None:
         self.problem, self.rng = problem, np.random.default_rng(seed)
         self.model = assemble(problem, model, scaling=scaling, device=device, dtype=dtype)
-        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
-        self._number_parameters()
-        if not self.size:
-            raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
+        self.find_parameters()
         self.rows = rows or (1000 if problem.axes.width == 1 else min(max(2 * self.size, 1000), 2500))
         self.collocations = [
             Collocation(problem, self.model, c, None if c.readings else default_count(problem, c, self.rows), self.rng)
@@ -62,14 +61,18 @@ class Objective:
         if require_finite:
             self._require_finite()
 
-    def _number_parameters(self) -> None:
+    def find_parameters(self) -> None:
+        """Take up a change of the model's parameters, as after refining a KAN."""
+        self._parameters, self._penalised = trained_parameters(self.model), penalised_layers(self.model)
+        if not self._parameters:
+            raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
         ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
         self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
         self.size = ends[-1]
 
     def __setstate__(self, state: dict) -> None:
         self.__dict__.update(state)
-        self._number_parameters()
+        self.find_parameters()
 
     def successor(self, model: FieldModel, rows: int) -> "Objective":
         """The objective of another model, with this one's noise levels, strictness and held-out readings."""
@@ -86,6 +89,11 @@ class Objective:
     @property
     def batches(self) -> list[Batch]:
         return [collocation.batch for collocation in self.collocations]
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """The training points of all terms."""
+        return np.concatenate([batch.points.coordinates for batch in self.batches])
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
@@ -105,6 +113,8 @@ class Objective:
         shares: dict[str, Tensor] = {}
         for constraint, share in zip(self.problem.constraints, self.shares(self.residual()), strict=True):
             shares[constraint.name] = shares.get(constraint.name, 0) + share
+        for layer in self._penalised:
+            shares["penalty"] = shares.get("penalty", 0) + layer.penalty()
         return shares
 
     def resample(self) -> None:
@@ -161,7 +171,19 @@ class Objective:
     def residual(self) -> Tensor:
         """The weighted residual vector, whose squared norm is the loss."""
         parts = [(batch.residuals() * f).flatten() for batch, f in zip(self.batches, self._factors, strict=True)]
-        return self._with_prior(parts)
+        return self._with_prior(parts + [layer.penalty_rows() for layer in self._penalised])
+
+    @torch.enable_grad()
+    def differentiate(self) -> tuple[Tensor, ...]:
+        """The residual vector, then the loss's gradient in each parameter."""
+        residual = self.residual()
+        gradients = torch.autograd.grad(residual, self._parameters, 2 * residual.detach(), materialize_grads=True)
+        return residual.detach(), *gradients
+
+    def tensors(self) -> list[Tensor]:
+        """All that `residual` reads and training may change."""
+        tensors = [*self.model.parameters(), *self.model.buffers(), *self._factors]
+        return tensors + [tensor for batch in self.batches for tensor in batch.tensors()]
 
     def shares(self, residual: Tensor) -> Tensor:
         """Each constraint's share of the loss."""
@@ -192,6 +214,11 @@ class Objective:
             emphasis = self.weighting.emphasis.get(batch.constraint, 1.0)
             blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1), emphasis))
             top += residuals.numel()
+        for layer in self._penalised:
+            rows, block = penalty_block(layer, self.columns, top)
+            parts.append(rows)
+            blocks.append(block)
+            top += len(rows)
         with torch.no_grad():
             ridge = None if self._ridge is None else self._ridge.double()
             return self._with_prior(parts).double(), Jacobian(blocks, self.size, ridge)
@@ -207,7 +234,7 @@ class Objective:
 
     @property
     def height(self) -> int:
-        """The length of the residual vector, without the prior."""
+        """The length of the residual vector, without penalties and the prior."""
         return sum(self._heights)
 
     @property
@@ -240,7 +267,7 @@ class Objective:
         """The span of the parameters that a batch depends on."""
         modules: list[nn.Module] = [branch for branch, _, _ in batch.evaluations[0].passes]
         modules += [self.model.constants[q.owner] for q in batch.constraint.quantities if q.kind == "constant"]
-        spans = [self.columns[id(p)] for module in modules for p in module.parameters() if p.requires_grad]
+        spans = [self.columns[id(p)] for module in modules for p in trained_parameters(module)]
         return slice(min((s.start for s in spans), default=0), max((s.stop for s in spans), default=0))
 
     def _buffer(self, batch: Batch, width: int) -> Tensor:

@@ -1,6 +1,5 @@
 """How well the readings determine the constants and fields: the Gaussian posterior of the linearised fit."""
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from pinnkit.nn.combined import count_trained
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
@@ -19,6 +19,7 @@ from pinnkit.training.loop import Snapshot
 from pinnkit.training.misfit import Misfit
 from pinnkit.training.model import Constant
 from pinnkit.training.objective import Objective
+from pinnkit.training.penalties import unpenalised_copy
 from pinnkit.training.review import review
 
 _WEIGHT_STD = 3.0
@@ -68,8 +69,8 @@ class Posterior:
 
     @cached_property
     def _objective(self) -> Objective:
-        model = copy.deepcopy(self.snapshot.model).double()
-        size = sum(parameter.numel() for parameter in model.parameters())
+        model = unpenalised_copy(self.snapshot.model)
+        size = count_trained(model)
         rows = min(2 * self.snapshot.rows, max(200, int(3e7 / size)))
         objective = Objective(self.problem.without_training_choices(), model, rows=rows, require_finite=False)
         objective.resize(rows, objective.most_readings // 2)

@@ -22,7 +22,7 @@ from pinnkit.training.loop import Run, Snapshot, Stop, run_stages
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.optimisers.gauss_newton import GaussNewton
+from pinnkit.training.regrid import Regrid
 from pinnkit.training.scaling import estimate_sizes
 from pinnkit.training.verdict import judge
 
@@ -37,8 +37,8 @@ class Outcome:
 
 def train(
     problem: Problem,
-    model: nn.Module | None,
-    stages: Sequence[Stage] | Stage | None,
+    model: nn.Module | str | None,
+    stages: Sequence[Stage | Regrid] | Stage | None,
     *,
     seconds: float | None,
     tolerance: float | None,
@@ -56,6 +56,9 @@ def train(
             raise ValueError(f"{name}= needs a positive number or None; got {value}.")
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise ValueError(f"seed= needs a whole number from 0 up; got {seed!r}.")
+    family, model = (model, None) if isinstance(model, str) else ("mlp", model)
+    if family not in designs.FAMILIES:
+        raise ValueError(f"model= needs a torch module or one of {', '.join(designs.FAMILIES)}; got {family!r}.")
     if model is None and not scaling:
         raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
     if device is None:
@@ -65,8 +68,8 @@ def train(
     def place(network: nn.Module) -> FieldModel:
         return assemble(problem, network, scaling=scaling, device=device, dtype=dtype)
 
-    run = Run(seconds, progress, sum(stage.steps for stage in stages) if stages else None)
-    pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance)
+    run = Run(seconds, progress, sum(stage.steps for stage in stages if isinstance(stage, Stage)) if stages else None)
+    pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance, family)
     try:
         with torch.inference_mode(False), torch.enable_grad():
             stop = _drive(pilot, None if model is None else place(copy.deepcopy(model)), stages)
@@ -89,24 +92,21 @@ def train(
     return Outcome(snapshot, *judge(problem, stop, snapshot, tolerance), run.elapsed)
 
 
-def _checked_stages(stages: Sequence[Stage] | Stage | None) -> list[Stage] | None:
+def _checked_stages(stages: Sequence[Stage | Regrid] | Stage | None) -> list[Stage | Regrid] | None:
     if stages is None:
         return None
     listed = list(stages) if isinstance(stages, list | tuple) else [stages]
-    if not listed or not all(isinstance(stage, Stage) for stage in listed):
+    if not (any(isinstance(s, Stage) for s in listed) and all(isinstance(s, Stage | Regrid) for s in listed)):
         raise TypeError(f"stages= needs a list such as [pk.Adam(steps=2000), pk.LBFGS(steps=2000)]; got {stages!r}.")
     return listed  # type: ignore[return-value]
 
 
-def _drive(pilot: Pilot, model: FieldModel | None, stages: list[Stage] | None) -> Stop:
+def _drive(pilot: Pilot, model: FieldModel | None, stages: list[Stage | Regrid] | None) -> Stop:
     problem = pilot.problem
     if stages is None and model is None:
         return pilot.climb(*Race(pilot).winner())
     if model is None:
-        model = pilot.place(designs.build(problem, designs.GENERAL, estimate_sizes(problem), pilot.rng))
+        model = pilot.place(designs.build(problem, designs.general(pilot.family), estimate_sizes(problem), pilot.rng))
     if stages is None:
         return pilot.climb(pilot.enter(model), None)
-    objective = Objective(problem, model, seed=pilot.rng)
-    if any(isinstance(stage, GaussNewton) for stage in stages):
-        objective.require_jacobian_fits()
-    return run_stages(pilot.run, objective, stages)
+    return run_stages(pilot.run, Objective(problem, model, seed=pilot.rng), stages)

@@ -2,29 +2,40 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from pinnkit.nn import MLP
+from pinnkit.nn import HPKM, KAN, MLP
+from pinnkit.nn.combined import count_trained
+from pinnkit.nn.kan import MOST_CELLS
 from pinnkit.problem.problem import Problem
 from pinnkit.training.model import FieldModel
+from pinnkit.training.objective import Objective
+from pinnkit.training.regrid import layer_inputs
 from pinnkit.training.scaling import Size, apply_sizes
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A family of MLPs. `frequency` is the range of the first layer's weights, and `size` its parameters in 2-D.
+    """A kind of MLP. `frequency` is the range of the first layer's weights, and `size` its parameters in 2-D.
 
-    Half of the first layer starts at rows of `wave_vectors`, if there are any.
+    Half of the first layer starts at rows of `wave_vectors`, if there are any. With a `grid`, a KAN with that many
+    cells in its first layer stands beside the MLP or, if the design is `kan_only`, takes its place at equal depth.
     """
 
     activations: tuple[str, ...]
     frequency: float
     size: int
     wave_vectors: np.ndarray | None = None
+    grid: int = 0
+    kan_only: bool = False
+
+    @property
+    def is_deep(self) -> bool:
+        return len(self.activations) >= 4 - 2 * self.kan_only and self.activations[0] == "tanh"
 
 
 SMOOTH = Design(("sine",) * 2, 2.0, 280)
@@ -32,11 +43,25 @@ FRONTS = Design(("tanh",) * 4, 1.0, 370)
 WAVES = Design(("sine",), 8.0, 280)
 RIPPLES = Design(("sine",) * 2, 7.0, 280)
 COEFFICIENT = Design(("tanh",) * 2, 1.0, 100)
-GENERAL = Design(("tanh",) * 3, 2.0, 900)  # for stages that the user lists, where nothing is raced or grown
+FAMILIES = ("mlp", "kan", "hybrid")
 
 
-def heats(wave_vectors: np.ndarray) -> list[list[Design]]:
+def _kan(hidden: int, grid: int, size: int) -> Design:
+    return Design(("tanh",) * hidden, 1.0, size, grid=grid, kan_only=True)
+
+
+def general(family: str) -> Design:
+    """For stages that the user lists, where nothing is raced or grown."""
+    return _kan(2, 5, 900) if family == "kan" else Design(("tanh",) * 3, 2.0, 900, grid=5 * (family == "hybrid"))
+
+
+def heats(wave_vectors: np.ndarray, family: str) -> list[list[Design]]:
     """The designs to race. The later heats, of finer waves, run only while nothing has a grip on the problem."""
+    if family == "kan":
+        cells = round(np.clip(1.5 * np.abs(wave_vectors).max(initial=0), 16, 150))
+        return [[_kan(1, 5, 300), _kan(1, cells, 200 + 14 * cells), _kan(2, 4, 450)], [_kan(1, 3 * cells, 40 * cells)]]
+    if family == "hybrid":
+        return [[replace(design, grid=5) for design in heat] for heat in heats(wave_vectors, "mlp")]
     first = [SMOOTH, WAVES, FRONTS, RIPPLES]
     fine = wave_vectors[np.abs(wave_vectors).max(axis=1, initial=0) > WAVES.frequency]
     if len(fine):
@@ -61,16 +86,19 @@ def coefficient_fields(problem: Problem) -> list[str]:
     return by_order[: max(spare, 0)] if problem.equations and problem.observations else []
 
 
-def _network(design: Design, inputs: int, outputs: int, size: float, rng: np.random.Generator) -> MLP:
+def _generator(rng: np.random.Generator) -> torch.Generator:
+    return torch.Generator().manual_seed(int(rng.integers(2**62)))
+
+
+def _mlp(design: Design, inputs: int, outputs: int, size: float, rng: np.random.Generator) -> MLP:
     """The design's MLP with about `size` parameters."""
     depth = len(design.activations)
     linear, square = inputs + depth + outputs, depth - 1
     width = size / linear if square == 0 else (math.sqrt(linear**2 + 4 * square * size) - linear) / (2 * square)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     widths = [inputs, *[max(4, round(width))] * depth, outputs]
     # In many dimensions each weight must be smaller, to keep a unit's total frequency in hand.
     frequency = design.frequency * min(1, 2 / inputs) ** (1 if depth == 1 else 0.5)
-    network = MLP(widths, design.activations, frequency=frequency, generator=generator)
+    network = MLP(widths, design.activations, frequency=frequency, generator=_generator(rng))
     first, *_, last, _ = (parameter.data for parameter in network.parameters())
     if design.wave_vectors is not None and design.wave_vectors.shape[1] == inputs:
         first[::2] = torch.from_numpy(rng.choice(design.wave_vectors, len(first[::2])))
@@ -79,8 +107,46 @@ def _network(design: Design, inputs: int, outputs: int, size: float, rng: np.ran
     return network
 
 
+def _network(design: Design, inputs: int, outputs: int, size: float, order: int, rng: np.random.Generator) -> nn.Module:
+    if not design.grid:
+        return _mlp(design, inputs, outputs, size, rng)
+    # Three degrees past the order keep the residual twice differentiable, which Gauss-Newton needs to go fast.
+    degree, hidden = max(order + 3, 5), len(design.activations) if design.kan_only else 1
+    grids, width = [design.grid, *[4] * hidden], 2
+    while design.kan_only and size > width * (
+        inputs * (design.grid + degree) + (width * (hidden - 1) + 1) * (degree + 6)
+    ):
+        width += 1
+    kan = KAN([inputs, *[max(width, outputs)] * hidden, outputs], grids, degree, generator=_generator(rng))
+    if design.kan_only:
+        return kan
+    _quieten(kan, 0.1)
+    return HPKM(_mlp(design, inputs, outputs, size, rng), kan, learn_xi=True)
+
+
+def _output_weights(network: nn.Module) -> list[Tensor]:
+    """The tensors that the outputs are proportional to, by row."""
+    if isinstance(network, HPKM):
+        return _output_weights(network.mlp) + _output_weights(network.kan)
+    first, second, *_ = network.layers[-1].parameters()  # type: ignore[index, union-attr]
+    return [first.data, network.layers[-1].coefficients.data if isinstance(network, KAN) else second.data]
+
+
+def _quieten(network: nn.Module, factor: float) -> None:
+    for weight in _output_weights(network):
+        weight *= factor
+
+
+def quieten(model: FieldModel) -> None:
+    """Bring the fields close to their means."""
+    for branch in model.branches:
+        _quieten(branch.network, 1e-3)
+
+
 def _design_of(problem: Problem, fields: tuple[str, ...], design: Design) -> Design:
-    return COEFFICIENT if fields[0] in coefficient_fields(problem) else design
+    if fields[0] not in coefficient_fields(problem):
+        return design
+    return _kan(1, 3, COEFFICIENT.size) if design.kan_only else COEFFICIENT
 
 
 def build(
@@ -95,23 +161,24 @@ def build(
         own = _design_of(problem, fields, design)
         inputs = sum(len(problem.axes.columns(n)) if n in problem.axes else 1 for n in problem.names.inputs[fields[0]])
         size = scale * own.size * ((inputs + 1) / 3) ** (0.8 if inputs < 3 else 0.55) * math.sqrt(len(fields))
-        networks[fields] = _network(own, inputs, len(fields), size, rng)
+        networks[fields] = _network(own, inputs, len(fields), size, max(map(problem.order, fields)), rng)
     model = FieldModel(problem, networks, scaling=True)
     apply_sizes(model, sizes)
     return model
 
 
-def grown(problem: Problem, model: FieldModel, design: Design, factor: float, rng: np.random.Generator) -> FieldModel:
+def grown(objective: Objective, design: Design, factor: float) -> FieldModel:
     """A model with `factor` times the parameters that computes the same fields."""
-    model = copy.deepcopy(model)
+    model = copy.deepcopy(objective.model)
+    for layer, inputs in layer_inputs(model, objective.coordinates).items():
+        layer.refine(min(round(factor * (layer.grid + layer.degree + 2)) - layer.degree - 2, MOST_CELLS), inputs)
     for branch in model.branches:
-        old = branch.network
-        assert isinstance(old, MLP)
-        own = _design_of(problem, tuple(branch.fields), design)
-        size = factor * sum(parameter.numel() for parameter in old.parameters())
-        new = _network(own, branch.width, len(branch.fields), size, rng).to(branch.scale)
-        new.absorb(old)
-        branch.network = new
+        holder, name = (branch.network, "mlp") if isinstance(branch.network, HPKM) else (branch, "network")
+        if isinstance(old := getattr(holder, name), MLP):
+            own = _design_of(objective.problem, tuple(branch.fields), design)
+            new = _mlp(own, branch.width, len(branch.fields), factor * count_trained(old), objective.rng)
+            new.to(branch.scale).absorb(old)
+            setattr(holder, name, new)
     return model
 
 
@@ -123,8 +190,11 @@ def rescale(model: FieldModel, sizes: dict[str, Size]) -> bool:
         branch, column = model.locate(field)
         ratio = size.spread / float(branch.scale[column])
         if not branch.positive[column] and (1e-3 < ratio < 0.25 or 4 < ratio < math.inf):
-            *_, weight, bias = branch.network.parameters()
-            bias[column] = (bias[column] - (size.mean - branch.offset[column]) / branch.scale[column]) / ratio
-            weight[column] /= ratio
-            branch.offset[column], branch.scale[column], changed = size.mean, size.spread, True
+            weights = _output_weights(branch.network)
+            if isinstance(branch.network, MLP):
+                weights[1][column] -= (size.mean - branch.offset[column]) / branch.scale[column]
+                branch.offset[column] = size.mean
+            for weight in weights:
+                weight[column] /= ratio
+            branch.scale[column], changed = size.spread, True
     return changed

@@ -37,7 +37,7 @@ def _weight_groups(objective: Objective) -> dict[tuple[int, str, int], Tensor]:
     groups: dict[tuple[int, str, int], Tensor] = {}
     for index, branch in enumerate(objective.model.branches):
         for name, parameter in branch.network.named_parameters():
-            if parameter.requires_grad:
+            if id(parameter) in objective.columns:
                 columns = numbers[objective.columns[id(parameter)]]
                 is_first = isinstance(branch.network, MLP) and name == _FIRST_WEIGHT
                 parts = columns.view_as(parameter).unbind(dim=1) if is_first else [columns]
@@ -134,7 +134,7 @@ class NoiseFit:
             old = self.precisions[index]
             new = float(determined[columns].sum() + 1e-3) / (float(weights[columns].square().sum()) + 1e-30)
             self.precisions[index] = float(np.clip(new, max(old / 10, 1e-4), min(old * 30, _MOST_PRECISION)))
-        for constraint, block in zip(self.problem.constraints, jacobian.blocks, strict=True):
+        for constraint, block in zip(self.problem.constraints, jacobian.blocks, strict=False):
             if constraint in self.freedom:  # the sum of the leverages, from a sample of the rows
                 rows = block.matrix[:: 1 + len(block.matrix) // 1000]
                 leverages = (rows @ covariance[block.columns, block.columns] * rows).sum(dim=1)

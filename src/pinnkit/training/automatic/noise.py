@@ -53,7 +53,7 @@ def physics_slack(track: Track) -> float:
         return 1.0
     residual, jacobian = objective.linearise()
     is_physics = torch.zeros_like(residual, dtype=torch.bool)
-    for constraint, block in zip(objective.problem.constraints, jacobian.blocks, strict=True):
+    for constraint, block in zip(objective.problem.constraints, jacobian.blocks, strict=False):
         if constraint.readings:
             block.matrix.mul_(0.1)
         else:

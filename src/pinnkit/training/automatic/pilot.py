@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pinnkit.nn.combined import count_trained
 from pinnkit.problem.problem import Problem
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.constants import match_constants
@@ -47,6 +48,7 @@ class Pilot:
     rng: np.random.Generator
     place: Callable[[FieldModel], FieldModel]
     tolerance: float | None = None
+    family: str = "mlp"
 
     def goal(self, track: Track) -> float:
         """The relative residual that ends the run. It loosens as work mounts, so only cheap digits are taken."""
@@ -58,7 +60,7 @@ class Pilot:
 
     def enter(self, model: FieldModel) -> Track:
         """Start a model. Unknown constants may be far off, so it then fits the readings first."""
-        size = sum(parameter.numel() for parameter in model.parameters())
+        size = count_trained(model)
         objective = Objective(self.problem, self.place(model), seed=self.rng, rows=rows_for(self.problem, size))
         hold_out(objective)
         self._resize(objective, objective.rows, adaptations=0)
@@ -153,7 +155,7 @@ class Pilot:
 
     def _grow(self, track: Track, design: Design) -> Track:
         old = track.objective
-        model = designs.grown(self.problem, old.model, design, _GROWTH, self.rng)
+        model = designs.grown(old, design, _GROWTH)
         designs.rescale(model, field_sizes(old))
         old.release()
         rows = max(rows_for(self.problem, round(_GROWTH * old.size)), round(1.2 * old.rows))

@@ -25,7 +25,7 @@ class Race:
 
     def winner(self) -> tuple[Track, Design]:
         sizes = estimate_sizes(self.problem)
-        for heat in designs.heats(given_frequencies(self.problem, sizes, self.pilot.rng)):
+        for heat in designs.heats(given_frequencies(self.problem, sizes, self.pilot.rng), self.pilot.family):
             for design in heat:
                 self.tracks[design] = track = self._enter(design, sizes)
                 self._advance(design, 1)
@@ -45,8 +45,7 @@ class Race:
         try:
             return self.pilot.enter(model)
         except ProblemError:  # as for √u: a residual may be finite only near the fields' means
-            for branch in model.branches:
-                list(branch.parameters())[-2].data *= 1e-3
+            designs.quieten(model)
             return self.pilot.enter(model)
 
     def _second_trials(self, heat: list[Design]) -> None:
@@ -65,7 +64,7 @@ class Race:
             scores = [review.score for review in self.tracks[design].reviews]
             is_gaining = len(scores) > 1 and 1.5 * scores[-1] < scores[-2] and design is self._ranking()[0]
             is_near = self._is_within(design, 10)
-            if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design is designs.FRONTS and is_near)):
+            if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design.is_deep and is_near)):
                 return design
         return None
 

@@ -22,6 +22,7 @@ class Adam(Stage):
     steps: int = 2000
     lr: float = 1e-3
     schedule: Callable[[torch.optim.Optimizer], LRScheduler] | None = None
+    compile: bool | None = None
     round_steps: ClassVar[int] = 200
 
     def __post_init__(self) -> None:

@@ -25,6 +25,7 @@ class GaussNewton(Stage):
     round_steps: ClassVar[int] = 10
 
     def start(self, objective: LeastSquares) -> "GaussNewtonStepper":
+        objective.require_jacobian_fits()
         return GaussNewtonStepper(objective)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pinnkit.nn import HPKM, KAN, MLP, DualNetwork
+from pinnkit.nn.combined import working_modules
 from pinnkit.problem.problem import Problem
 
 LEARNED = "learned"
@@ -51,14 +52,7 @@ def hybrids(model: nn.Module) -> list[HPKM]:
 
 def active_parameters(model: nn.Module) -> int:
     """The number of parameters, without those of a branch that ξ = 0 or 1 leaves idle."""
-
-    def sizes(module: nn.Module) -> dict[int, int]:
-        if isinstance(module, HPKM) and module.xi in (0, 1) and not list(module.parameters(recurse=False)):
-            return sizes(module.kan if module.xi else module.mlp)
-        own = {id(parameter): parameter.numel() for parameter in module.parameters(recurse=False)}
-        return own | {key: size for child in module.children() for key, size in sizes(child).items()}
-
-    return sum(sizes(model).values())
+    return sum({id(p): p.numel() for part in working_modules(model) for p in part.parameters(recurse=False)}.values())
 
 
 def _learning(model: nn.Module) -> nn.Module:

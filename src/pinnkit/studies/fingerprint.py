@@ -57,6 +57,7 @@ def of_settings(options: Mapping[str, Any]) -> Fingerprint:
     for stage in chosen.pop("stages", ()):
         stated = {f.name: getattr(stage, f.name) for f in dataclasses.fields(stage)}
         stated = {f.name: stated[f.name] for f in dataclasses.fields(stage) if stated[f.name] != f.default}
+        stated.pop("compile", None)  # it changes only the speed
         if stated.pop("schedule", None):
             rates.append(_rates(stage.schedule, stage.lr, stage.steps))
         text.append(f"{type(stage).__name__}({stated})")

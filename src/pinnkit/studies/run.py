@@ -68,7 +68,7 @@ class Run:
         try:
             return self._record(self._solve(self.seed), test_points)
         except Exception:
-            row = dict.fromkeys(_MEASURES, math.nan) | {"parameters": active_parameters(self.model)}
+            row: dict[str, Any] = dict.fromkeys(_MEASURES, math.nan) | {"parameters": active_parameters(self.model)}
             row |= {"seconds": math.nan, "converged": False, "status": "failed"}
             return Record(row, f"failed: {traceback.format_exc()}")
         finally:

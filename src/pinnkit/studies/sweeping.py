@@ -54,8 +54,8 @@ def sweep(
     Ctrl-C returns the rows that are finished. A run that raises gives a warning and a row with the status "failed".
     """
     case = problem if isinstance(problem, Case) else exact
-    if isinstance(problem, Case):
-        problem, exact = problem.problem, problem.exact if exact is None else exact
+    problem = problem.problem if isinstance(problem, Case) else problem
+    exact = case if exact is None else exact
     if not isinstance(problem, Problem):
         raise TypeError(f"sweep needs a pk.Problem or a ready-made case; got {type(problem).__name__}.")
     if not isinstance(workers, numbers.Integral) or workers < 1:
@@ -115,7 +115,7 @@ def _rehearse(runs: Sequence[Run]) -> None:
         if run.seed == runs[0].seed:
             run.assembled()
     for run in {run.architecture: run for run in runs}.values():
-        stages = [replace(stage, steps=0) for stage in run.options.get("stages", [Adam()])]
+        stages = [replace(s, steps=0) if isinstance(s, Stage) else s for s in run.options.get("stages", [Adam()])]
         if solve(run.problem, run.model, **{**run.options, "stages": stages}).status.reason == "interrupted":
             raise KeyboardInterrupt
 
@@ -138,14 +138,12 @@ def _checked_options(options: dict[str, Any]) -> dict[str, Any]:
             raise TypeError(f"A sweep takes {remedy}= in place of {name}=.")
     if (stages := options.pop("stages", None)) is not None:
         options["stages"] = list(stages) if isinstance(stages, list | tuple) else [stages]
-        if not all(isinstance(stage, Stage) for stage in options["stages"]):
-            raise TypeError(f"stages= needs a list such as [pk.Adam(steps=2000)]; got {stages!r}.")
     return options | {"progress": False}
 
 
 def _checked_xi(xi: Any) -> list[float | str]:
     listed = [xi] if isinstance(xi, str | numbers.Real) else list(xi)
-    if not listed or not all(0 <= x <= 1 if isinstance(x, numbers.Real) else x == LEARNED for x in listed):
+    if not listed or not all(0 <= float(x) <= 1 if isinstance(x, numbers.Real) else x == LEARNED for x in listed):
         raise ValueError(f'xi= needs numbers in [0, 1] or "learned", as in xi=(0, 0.5, 1, "learned"); got {xi!r}.')
     # Rounded, so that 3 * 0.1 names the same run as 0.3.
     return list(dict.fromkeys(LEARNED if x == LEARNED else abs(round(float(x), 12)) for x in listed))

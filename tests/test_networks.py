@@ -21,7 +21,7 @@ def test_parameter_counts():
 @pytest.mark.parametrize(("grid", "degree"), [(1, 0), (3, 1), (4, 2), (5, 3), (7, 5), (200, 3), (3, 9)])
 def test_splines_and_their_derivatives_match_scipy_inside_and_beyond_the_grid(grid, degree):
     x, order = np.random.default_rng(grid).uniform(-12, 12, 400), min(degree, 4)
-    basis = Splines.uniform(1, grid, degree, -1, 2)(torch.tensor(x)[:, None], order)[:, :, 0]
+    basis = torch.stack(Splines.uniform(1, grid, degree, -1, 2)(torch.tensor(x)[:, None], order))[:, :, 0]
     # SciPy's spline on a longer grid, with the outer coefficients repeated, is one that levels off.
     extra, coefficients = 5 * grid + degree, np.random.default_rng(0).standard_normal(grid + degree)
     knots = -1 + 3 / grid * np.arange(-degree - extra, grid + degree + extra + 1)
@@ -38,7 +38,7 @@ def test_splines_on_uneven_knots_match_scipy(degree):
     for column in range(2):
         spline = BSpline(continued(knots[column], 200), np.pad(coefficients, 200, "edge"), degree)
         for n in range(order + 1):
-            found = basis[n, :, column, :-1].numpy() @ coefficients
+            found = basis[n][:, column, :-1].numpy() @ coefficients
             np.testing.assert_allclose(found, spline(x[:, column], n), atol=1e-12 * 10**n)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pinnkit.derivatives.chain import ChainRule, Derivatives, compose
 from pinnkit.derivatives.plan import VALUE_ONLY, Plan
+from pinnkit.derivatives.tracing import is_tracing, matmul_points_last
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def _shift(data: Tensor, offset: Tensor) -> Tensor:
     """Add to the value channel of a tensor that nothing else holds."""
     if data.shape[0] == 1:
         return data + offset
+    if is_tracing():
+        return data + offset * (torch.arange(len(data), device=data.device) == 0)[:, None, None]
     if torch.is_grad_enabled():
         return _Shift.apply(data, offset)
     data[0].add_(offset)
@@ -91,7 +94,7 @@ class Jet:
 
     def through(self, derivatives: Derivatives) -> Jet:
         """Apply a function of one variable to each entry."""
-        if self.plan.size == 1:
+        if self.plan.size == 1 and not is_tracing():
             return self.holding(derivatives(self.value, 0)[0][None])
         if self.data.requires_grad:
             return self.holding(ChainRule.apply(self.data, self.plan, derivatives))
@@ -110,11 +113,15 @@ class Jet:
             return cotangent[0, :, :, None] * inputs[0, :, None, :]
         return torch.bmm(cotangent.permute(1, 2, 0), inputs.transpose(0, 1))
 
+    def times(self, weight: Tensor) -> Tensor:
+        """The channels of W·(this jet)."""
+        return matmul_points_last(self.data, weight) if is_tracing() else torch.nn.functional.linear(self.data, weight)
+
     def linear(self, weight: Tensor, bias: Tensor | None) -> Jet:
-        if bias is None or self.plan.size == 1:
+        if self.plan.size == 1 and not is_tracing():
             data = torch.nn.functional.linear(self.data, weight, bias)
         else:
-            data = _shift(torch.nn.functional.linear(self.data, weight), bias)
+            data = self.times(weight) if bias is None else _shift(self.times(weight), bias)
         if bias is None:
             return self.holding(data).record([weight], lambda g: [self.weight_rows(g)])
         return self.holding(data).record([weight, bias], lambda g: [self.weight_rows(g), g[0]])

@@ -55,6 +55,8 @@ class Plan:
             for (left, right), count in Counter(_splits(index)).items()
             if left and right
         ]
+        # Δ(pq) = pΔq + 2∇p·∇q + qΔp
+        self.product_terms += [(self.size - 1, channel, channel, 2) for channel in range(self.size)[self.gradient]]
 
 
 _cached_plan = cache(Plan)

@@ -22,7 +22,7 @@ MOST_CELLS = 2000
 
 
 def checked_grid(grid: Any) -> int:
-    if not isinstance(grid, numbers.Integral) or not 1 <= grid <= MOST_CELLS:
+    if not isinstance(grid, numbers.Integral) or not 1 <= int(grid) <= MOST_CELLS:
         raise ValueError(f"A KAN's grid needs a whole number of cells from 1 to {MOST_CELLS:,}; got {grid!r}.")
     return int(grid)
 
@@ -48,7 +48,7 @@ class KANLayer(JetModule):
     ) -> None:
         super().__init__()
         self.widths, grid = checked_widths([inputs, outputs]), checked_grid(grid)
-        if not isinstance(degree, numbers.Integral) or degree < 0:
+        if not isinstance(degree, numbers.Integral) or int(degree) < 0:
             raise ValueError(f"A KAN's degree needs a whole number from 0 up; got {degree!r}.")
         if not -math.inf < grid_range[0] < grid_range[1] < math.inf:
             raise ValueError(f"grid_range needs finite (low, high) with low < high; got {grid_range}.")
@@ -83,9 +83,7 @@ class KANLayer(JetModule):
 
     def _features(self, x: Tensor, order: int) -> Sequence[Tensor]:
         """The splines, then SiLU, along the last axis: the layer is linear in these."""
-        features = self.splines(x[..., 0], order)
-        features[..., -1:] = torch.stack(functions.silu(x, order))
-        return features.unbind()
+        return self.splines(x[..., 0], order, functions.silu(x, order))
 
     def _weight(self) -> Tensor:
         return torch.cat([self.spline_weight[..., None] * self.coefficients, self.base_weight[..., None]], -1)
@@ -108,7 +106,7 @@ class KANLayer(JetModule):
                 by_spline * self.spline_weight[..., None],
             ]
 
-        out = jet.holding(nn.functional.linear(features.data, weight.flatten(1)))
+        out = jet.holding(features.times(weight.flatten(1)))
         return out.record([self.base_weight, self.spline_weight, self.coefficients], rows)
 
     def edges(self, x: Tensor) -> Tensor:

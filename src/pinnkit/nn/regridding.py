@@ -52,6 +52,6 @@ def transfer(old: Splines, new: Splines, inputs: np.ndarray) -> np.ndarray:
     within = (np.arange(new.degree + 2) + 0.5) / (new.degree + 2)
     even = (new.knots[:, :-1, None] + np.diff(new.knots)[..., None] * within).reshape(len(new.knots), -1).T
     points = np.concatenate([even, inputs[:: 1 + len(inputs) // 4096]])
-    weights = np.where(np.arange(len(points)) < len(even), 1e-2, 1.0)[:, None]
+    weights = np.where(np.arange(len(points)) < len(even), 1e-4, 1.0)[:, None]
     pairs = zip(new.at(points), old.at(points), strict=True)
     return np.stack([np.linalg.lstsq(weights * to, weights * source)[0] for to, source in pairs])

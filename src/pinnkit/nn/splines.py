@@ -1,11 +1,14 @@
 """B-splines with their derivatives, on knots that may differ from input to input."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from pinnkit.derivatives.tracing import is_tracing
 
 
 def continued(knots: np.ndarray, count: int) -> np.ndarray:
@@ -74,30 +77,59 @@ class Splines:
         left, right = (knots.gather(1, cell + side).T.reshape(x.shape) for side in (0, 1))
         return cell.T.reshape(x.shape), ((x - left) / (right - left)).clamp(0, 1), right - left
 
-    def __call__(self, x: Tensor, order: int = 0) -> Tensor:
-        """The splines and their derivatives at `(..., inputs)` values, with shape `(order + 1, *x.shape, count + 1)`.
+    def __call__(self, x: Tensor, order: int = 0, extra: Sequence[Tensor] = ()) -> Sequence[Tensor]:
+        """The splines at `(..., inputs)` values, then their derivatives, each with shape `(*x.shape, count + 1)`.
 
-        The extra slot is zero, for the caller to fill.
+        The last slot holds the `extra` function and its derivatives, which have shape `(*x.shape, 1)`.
         """
         cell, local, width = self._locate(x)
-        cell, table, powers = cell.long(), x.new_tensor(self._polynomials), [torch.ones_like(local)]
+        if is_tracing():
+            return self._by_masks(cell[..., None], local[..., None], width, extra)
+        pieces = self._pieces(cell.long(), local, width, order)
+        slots = (cell.long()[..., None] + torch.arange(-self.degree, 1, device=x.device)).clamp(0, self.count - 1)
+        out = pieces.new_zeros(*pieces.shape[:-1], self.count + 1).scatter_add_(-1, slots.expand_as(pieces), pieces)
+        if extra:
+            out[..., -1:] = torch.stack(list(extra))
+        return out.unbind()
+
+    def _table(self, cell: Tensor, like: Tensor) -> Tensor:
+        """The polynomials of each value's cell, on uneven knots."""
+        first = torch.arange(len(self.knots), device=cell.device) * (self.knots.shape[1] - 1)
+        return like.new_tensor(self._polynomials)[cell + first]
+
+    def _pieces(self, cell: Tensor, local: Tensor, width: Tensor | float, order: int) -> Tensor:
+        """The `degree + 1` splines that are alive at each value, along the last axis, for each derivative."""
+        powers = [torch.ones_like(local)]
         for _ in range(self.degree):
             powers.append(powers[-1] * local)
-        slopes = x.new_tensor(_differentiation(self.degree, order))
+        monomials, slopes = torch.stack(powers).flatten(1).T, _differentiation(self.degree, order)
         if isinstance(width, float):
-            slopes = slopes / width ** torch.arange(order + 1, dtype=x.dtype, device=x.device)[:, None, None]
-            pieces = (torch.stack(powers).flatten(1).T @ (slopes @ table)).unflatten(1, x.shape)
+            table = slopes @ self._polynomials / width ** np.arange(order + 1)[:, None, None]
+            return (monomials @ local.new_tensor(table)).unflatten(1, local.shape)
+        monomials = (monomials @ local.new_tensor(slopes)).unflatten(1, local.shape)
+        monomials = monomials * torch.stack([width**-n for n in range(order + 1)])[..., None]
+        return (monomials.movedim(0, -2) @ self._table(cell, local)).movedim(-2, 0)
+
+    def _by_masks(self, cell: Tensor, local: Tensor, width: Tensor | float, extra: Sequence[Tensor]) -> list[Tensor]:
+        """The same as scattering the pieces, in a form that the compiler vectorises: each slot picks its polynomial."""
+        slot = torch.arange(self.count + 1, dtype=cell.dtype, device=cell.device)
+        alive = [(cell + (j - self.degree)).clamp(0, self.count - 1) == slot for j in range(self.degree + 1)]
+        masks = [mask.to(local.dtype) for mask in alive]
+        if isinstance(width, float):
+            table = self._polynomials.tolist()
         else:
-            first = torch.arange(x.shape[-1], device=x.device) * (self.knots.shape[1] - 1)
-            monomials = (torch.stack(powers).flatten(1).T @ slopes).unflatten(1, x.shape)
-            monomials = monomials * torch.stack([width**-n for n in range(order + 1)])[..., None]
-            pieces = (monomials.movedim(0, -2) @ table[cell + first]).movedim(-2, 0)
-        slots = (cell[..., None] + torch.arange(-self.degree, 1, device=x.device)).clamp(0, self.count - 1)
-        return pieces.new_zeros(*pieces.shape[:-1], self.count + 1).scatter_add_(-1, slots.expand_as(pieces), pieces)
+            table, width = self._table(cell[..., 0], local).movedim((-2, -1), (0, 1))[..., None], width[..., None]
+        terms, out = [sum(mask * entry for mask, entry in zip(masks, row, strict=True)) for row in table], []
+        for n, last in enumerate(extra):
+            value = torch.zeros_like(masks[0])
+            for power in range(self.degree, n - 1, -1):
+                value = value * local + terms[power] * math.perm(power, n)
+            out.append(torch.where(slot == self.count, last, value * width**-n))
+        return out
 
     def at(self, x: np.ndarray) -> np.ndarray:
         """The `(inputs, N, count)` values at `(N, inputs)` points."""
-        return self(torch.tensor(x, device="cpu"))[0, ..., :-1].numpy().swapaxes(0, 1)
+        return self(torch.tensor(x, device="cpu"))[0][..., :-1].numpy().swapaxes(0, 1)
 
 
 def _differentiation(degree: int, order: int) -> np.ndarray:

@@ -38,3 +38,37 @@ def work_precision(table: Rows, /, ax: Axes | None = None) -> Axes:
         (lines[method],) = ax.loglog(*zip(*runs, strict=True), "o-", markersize=4)
     legend(ax, list(lines.values()), list(lines))
     return label(ax, "seconds, training included", "relative L2 error")
+
+
+def error_against_noise(table: Rows, /, ax: Axes | None = None) -> Axes:
+    """The table of `pk.studies.input_noise`. The dashed line is the error that the exact solution has too."""
+    ax = error_against([row for row in table if row["network"] != "exact"], "noise", ax=ax)
+    names = list(dict.fromkeys(row["network"] for row in table if row["network"] != "exact"))
+    floor = sorted((row["noise"], row["error"]) for row in table if row["network"] == "exact" and row["error"] > 0)
+    levels = sorted({row["noise"] for row in table})
+    if floor:
+        ax.plot(*zip(*floor, strict=True), "k--", linewidth=1)
+        legend(ax, ax.lines[-len(names) - 1 :], [*names, "exact solution"])
+    if len(levels) > 2 and levels[0] == 0 and levels[-1] > 20 * levels[1]:
+        ax.set_xscale("symlog", linthresh=levels[1], linscale=0.4)
+        ax.set_xlim(-0.2 * levels[1], 1.3 * levels[-1])
+    return label(ax, "standard deviation of the input noise", "relative L2 error")
+
+
+def spectra(tables: Rows | Mapping[str, Rows], /, highest: float | None = None, ax: Axes | None = None) -> Axes:
+    """A table of `pk.studies.spectrum`, or several by name, over the exact spectrum, up to the `highest` frequency."""
+    named = tables if isinstance(tables, Mapping) else {"fit": tables}
+    if not named:
+        raise ValueError('Give a table of pk.studies.spectrum, or several by name, as in {"hybrid": table}.')
+    ax, lines, peak = axes_or_new(ax), [], 0.0
+    curves = [(name, table, "fit", {"linewidth": 1}) for name, table in named.items()]
+    if "exact" in curves[0][1][0]:
+        curves.append(("exact", curves[0][1], "exact", {"linewidth": 3, "color": "0.75", "zorder": 1}))
+    for _, table, column, style in curves:
+        rows = [row for row in table if highest is None or row["frequency"] <= highest]
+        lines += ax.semilogy([row["frequency"] for row in rows], [row[column] for row in rows], **style)  # type: ignore[arg-type]
+        peak = max([peak, *(row[column] for row in rows)])
+    if peak:
+        ax.set_ylim(max(ax.get_ylim()[0], 1e-8 * peak), 3 * peak)  # a pure sine has only rounding beside its peak
+    legend(ax, lines, [name for name, *_ in curves])
+    return label(ax, "frequency, cycles per unit", "amplitude")

@@ -1,0 +1,44 @@
+"""The two branches of a hybrid, and the ξ that mixes them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pinnkit.geometry.functions import unknown_name
+from pinnkit.plot.canvas import axes_or_new, label, panels
+from pinnkit.plot.section import Section
+from pinnkit.plot.sweeps import XI_LABEL
+from pinnkit.training.contributions import hybrid_shares
+from pinnkit.training.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def contributions(solution: Result, field: str | None = None, /, axes: Any = None, **at: Any) -> list[Axes]:
+    """Three panels: what the MLP adds to a field, what the KAN adds, and their sum. Each has its own scale.
+
+    Other keywords name axes: a number holds one fixed, and a pair sets its range.
+    """
+    field = field or next(iter(solution.problem.fields))
+    section = Section(solution.problem, field, at)
+    shares = hybrid_shares(solution.model, section.points)
+    if field not in shares["mlp"]:
+        raise ValueError(unknown_name(field, shares["mlp"], "field of a hybrid"))
+    axes = panels(3)[1] if axes is None else list(axes)
+    if len(axes) != 3:
+        raise ValueError(f"axes= needs three panels, as from plt.subplots(1, 3); got {len(axes)}.")
+    name = f"log {field}" if solution.problem.fields[field].positive else field
+    mlp, kan = shares["mlp"][field], shares["kan"][field]
+    parts = {f"the MLP's share of {name}": mlp, f"the KAN's share of {name}": kan, f"their sum, {name}": mlp + kan}
+    return [section.draw(ax, values, title) for ax, (title, values) in zip(axes, parts.items(), strict=True)]
+
+
+def learned_xi(solution: Result, /, ax: Axes | None = None) -> Axes:
+    """The path of a learned ξ."""
+    if not any("xi" in step for step in solution.history):
+        raise ValueError("This solution did not learn ξ. Train a pk.nn.HPKM(mlp, kan, learn_xi=True).")
+    ax, path = axes_or_new(ax), solution.history["xi"]
+    ax.plot(solution.history["step"], path)
+    ax.set_ylim(-0.02, 1.02)
+    return label(ax, "step", XI_LABEL, f"ξ ends at {path[-1]:.3g}")

@@ -1,7 +1,9 @@
 """Physics-informed neural networks that solve a PDE as it stands on paper."""
 
 from pinnkit import nn, plot, problems, reference, sampling, studies
-from pinnkit.geometry.box import Box
+from pinnkit.geometry.box import Box, Parameters
+from pinnkit.geometry.domain import Domain
+from pinnkit.geometry.shapes import Ball, Disk, Polygon
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
@@ -20,8 +22,11 @@ __all__ = [
     "LBFGS",
     "Adam",
     "AdaptGrid",
+    "Ball",
     "Box",
     "Dirichlet",
+    "Disk",
+    "Domain",
     "Equation",
     "Field",
     "GaussNewton",
@@ -29,7 +34,9 @@ __all__ = [
     "Neumann",
     "Objective",
     "Observations",
+    "Parameters",
     "Periodic",
+    "Polygon",
     "Problem",
     "ProblemError",
     "RefineGrid",

@@ -31,7 +31,12 @@ class Inquiry:
         self.points = self.problem.sample(_POINTS, self.rng).coordinates
         if not ((domain := self.problem.domain).is_bounded or self.problem.observations):
             window = np.clip(self.problem.centre + np.outer([-5, 5], self.problem.spread), domain.low, domain.high)
-            self.points = self.rng.uniform(window[0], window[1], self.points.shape)
+
+            def draw(count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+                low, high = np.where(np.isinf([low, high]), window, [low, high])
+                return low + (high - low) * self.rng.random((count, len(low)))
+
+            self.points = domain.sample(_POINTS, draw).coordinates
         self.values = self._predict(result, self.points)
         self.unique, self.unexplained = True, 0.0
         self.doubts: list[tuple[float, str]] = []

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
+from pinnkit.geometry.box import Box
 from pinnkit.geometry.places import Points
 from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import Batch
@@ -15,26 +16,70 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
     A first-order term in space may need no condition, so it is counted only where readings rule out a sharper test.
     """
     domain, inside = problem.domain, problem.sample(512, rng).coordinates
+    rim = inside[:0]
+    if not isinstance(domain, Box):  # lines from next to the boundary find a small hole that others pass by
+        edge = problem.sample(512, rng, domain.boundary)
+        rim, beside = edge.coordinates, edge.coordinates - 8 * domain.margin * edge.normals
+        inside = np.concatenate([inside, beside[domain.covers(beside)]])
     for column, label in enumerate(problem.axes.labels):
         orders = [problem.order(field, column) for field in problem.fields]
         needed = sum(order for order in orders if order > 1 or label == TIME)
         needed = needed or int(bool(problem.observations) and orders == [1])
-        if not needed or np.isinf(domain.high[column] - domain.low[column]):
+        endless = np.isinf(domain.high[column] - domain.low[column])
+        if not needed or column in problem.axes.parameter_columns or (endless and (label == TIME or not len(rim))):
             continue
         stated = np.full(len(inside), float(_rows_of_readings(problem, column)))
         for end in (domain.low[column], domain.high[column]):
-            ends = np.where(np.arange(domain.axes.width) == column, end, inside)
-            for constraint in problem.constraints:
-                if constraint.kind not in ("equation", "observation") and constraint.term.weight != 0:
-                    stated += constraint.size * constraint.place.contains(ends)
-            if _is_singular(problem, model, column, ends, inside):
-                stated += needed
+            ends = _line_ends(problem, inside, column, end, rim)
+            finite = np.isfinite(ends[:, column])
+            stated[~finite] += needed / 2  # levelling off stands in for an end's share
+            stated[finite] += _conditions_at(problem, ends[finite], column)
+            flat = finite & (ends[:, column] == end)
+            if flat.any() and _is_singular(problem, model, column, ends[flat], inside):
+                stated[flat] += needed
         if (stated < needed).mean() > 0.005:
             return (
                 f"Along {label} the equations need {needed} conditions, and {(stated < needed).mean():.0%} of the "
                 f"domain has only {stated.min():.0f}. Add the missing boundary or initial condition."
             )
     return None
+
+
+def _line_ends(problem: Problem, starts: np.ndarray, column: int, end: float, rim: np.ndarray) -> np.ndarray:
+    """Where lines from `starts` along a column first leave the domain, going towards `end`."""
+    domain, along = problem.domain, np.arange(problem.axes.width) == column
+    if isinstance(domain, Box):
+        return np.where(along, end, starts)
+    origin = starts[:, column]
+    last = end if np.isfinite(end) else origin + np.sign(end) * 20 * problem.spread[column]
+    fractions = np.union1d(np.geomspace(1e-7, 0.02, 16), np.linspace(0, 1 - 1e-9, 96))
+    steps = origin + fractions[:, None] * (last - origin)
+    outside = np.array([~domain.covers(np.where(along, step[:, None], starts)) for step in steps])
+    first, rows = outside.argmax(axis=0), np.arange(len(starts))
+    near, far = steps[np.maximum(first - 1, 0), rows], steps[first, rows]
+    for _ in range(45):
+        middle = (near + far) / 2
+        covered = domain.covers(np.where(along, middle[:, None], starts))
+        near, far = np.where(covered, middle, near), np.where(covered, far, middle)
+    # A flat wall gets its exact coordinate, for predicates such as x == 0.5.
+    walls = np.append(rim[:, column], end)
+    wall = walls[np.abs(near[:, None] - walls).argmin(axis=1)]
+    near = np.where(np.abs(wall - near) <= domain.hair[column], wall, near)
+    return np.where(along, np.where(outside.any(axis=0), near, end)[:, None], starts)
+
+
+def _conditions_at(problem: Problem, ends: np.ndarray, column: int) -> np.ndarray:
+    """How many conditions hold at each point. A periodic one is shared between its two faces."""
+    count = np.zeros(len(ends))
+    for constraint in problem.constraints:
+        if constraint.kind in ("equation", "observation") or constraint.term.weight == 0:
+            continue
+        if constraint.shift is None:
+            count += constraint.size * constraint.place.contains(ends)
+        elif constraint.shift[column]:
+            on_faces = constraint.place.contains(ends) | constraint.place.contains(ends - constraint.shift)
+            count += constraint.size / 2 * on_faces
+    return count
 
 
 def _rows_of_readings(problem: Problem, column: int) -> int:

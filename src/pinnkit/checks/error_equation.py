@@ -90,7 +90,8 @@ def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.G
         offsets = (points - problem.centre) * np.isinf(domain.high - domain.low)
         reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
         rings = np.concatenate([(points + offsets * (d / reach - 1))[:32] for d in (_FAR / 2, _FAR, 1e9)])
-        nearer, far = rings[:64], rings[32:]
+        inside = domain.contains(rings[:64]) & domain.contains(rings[32:])
+        nearer, far = rings[:64][inside], rings[32:][inside]
         rows = torch.cat(
             [(gradients(f, far) - gradients(f, nearer)) / findings.sizes[f].spread for f in problem.fields]
         )

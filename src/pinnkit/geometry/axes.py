@@ -1,6 +1,6 @@
 """Named axes and the columns that they take in an array of points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,13 @@ def as_floats(values: Any) -> np.ndarray:
 
 
 class Axes(Mapping[str, int | slice]):
-    """Maps each axis to its column, or to a slice of columns for a vector axis."""
+    """Maps each axis to its column, or to a slice of columns for a vector axis.
 
-    def __init__(self, sizes: Mapping[str, int | None]) -> None:
+    Space is every axis but time and the `parameters`.
+    """
+
+    def __init__(self, sizes: Mapping[str, int | None], parameters: Iterable[str] = ()) -> None:
+        self.sizes, self.parameters = dict(sizes), frozenset(parameters) & set(sizes)
         self._index: dict[str, int | slice] = {}
         self.labels: list[str] = []
         for name, size in sizes.items():
@@ -29,7 +33,8 @@ class Axes(Mapping[str, int | slice]):
             self._index[name] = start if size is None else slice(start, start + size)
             self.labels += [name] if size is None else [f"{name}[{i}]" for i in range(size)]
         self.width = len(self.labels)
-        self.space_columns = tuple(c for name in self if name != TIME for c in self.columns(name))
+        self.parameter_columns = tuple(c for name in self if name in self.parameters for c in self.columns(name))
+        self.space_columns = tuple(c for n in self if n != TIME and n not in self.parameters for c in self.columns(n))
 
     def __getitem__(self, name: str) -> int | slice:
         return self._index[name]
@@ -46,6 +51,14 @@ class Axes(Mapping[str, int | slice]):
     def columns(self, name: str) -> tuple[int, ...]:
         index = self[name]
         return tuple(range(index.start, index.stop)) if isinstance(index, slice) else (index,)
+
+    def columns_in(self, other: "Axes") -> list[int]:
+        """Where these axes lie among the columns of `other`."""
+        return [column for name in self for column in other.columns(name)]
+
+    def merged(self, other: "Axes") -> "Axes":
+        """These axes, then those that only `other` has."""
+        return Axes(self.sizes | other.sizes, self.parameters | other.parameters)
 
     def split(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """The coordinates of `(N, width)` points by axis name."""

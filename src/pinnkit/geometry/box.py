@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pinnkit.geometry.axes import TIME, Axes, as_floats
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Patch, Patches, rounding_margin
+from pinnkit.geometry.curves import Curves
+from pinnkit.geometry.domain import Domain, Signature
+from pinnkit.geometry.patches import Patch, Patches
+from pinnkit.geometry.points import rounding_margin
 
 
 def _read_bounds(name: str, bounds: Any) -> np.ndarray:
@@ -28,32 +30,54 @@ def _read_bounds(name: str, bounds: Any) -> np.ndarray:
     return ends
 
 
-class Box(Patches):
+class Box(Patches, Domain):
     """A product of intervals, such as `Box(x=(0, 1), y=(0, inf), t=(0, 1))`.
 
     The axis named `t` is time. A list of intervals makes a vector axis: `Box(x=[(0, 1)] * 10)`.
     """
 
     def __init__(self, **bounds: Any) -> None:
+        self._span(bounds, ())
+
+    @staticmethod
+    def on(axes: Axes, bounds: Mapping[str, Any]) -> Box:
+        """A box in the order of `axes`, and with their parameters, on those of them that have bounds."""
+        box = Box.__new__(Box)
+        box._span({name: bounds[name] for name in axes if name in bounds}, axes.parameters)
+        return box
+
+    def _span(self, bounds: Mapping[str, Any], parameters: Iterable[str]) -> None:
         if not bounds:
-            raise ValueError("A Box needs at least one axis, as in Box(x=(0, 1)).")
-        self.bounds = {name: _read_bounds(name, ends) for name, ends in bounds.items()}
-        axes = Axes({name: len(ends) if ends.ndim == 2 else None for name, ends in self.bounds.items()})
-        self.low, self.high = np.vstack(list(self.bounds.values())).T.copy()
+            raise ValueError(f"{type(self).__name__} needs at least one axis, as in {type(self).__name__}(x=(0, 1)).")
+        read = {name: _read_bounds(name, ends) for name, ends in bounds.items()}
+        axes = Axes({name: len(ends) if ends.ndim == 2 else None for name, ends in read.items()}, parameters)
+        self.low, self.high = np.vstack(list(read.values())).T.copy()
         whole = Patch(self.low, self.high, np.zeros(axes.width))
         super().__init__(axes, [whole], rounding_margin(self.low, self.high))
 
     def __repr__(self) -> str:
-        return f"Box({', '.join(f'{name}={ends.tolist()}' for name, ends in self.bounds.items())})"
-
-    def __mul__(self, other: Box) -> Box:
-        if shared := set(self.bounds) & set(other.bounds):
-            raise ValueError(f"Both factors have the axis {shared.pop()}. Rename it in one of them.")
-        return Box(**self.bounds, **other.bounds)
+        factors: dict[str, list[str]] = {}
+        for name, ends in self.bounds.items():
+            kind = "Parameters" if name in self.axes.parameters else "Box"
+            factors.setdefault(kind, []).append(f"{name}={ends.tolist()}")
+        return " * ".join(f"{kind}({', '.join(axes)})" for kind, axes in factors.items())
 
     @property
-    def is_bounded(self) -> bool:
-        return bool(np.isfinite(self.high - self.low).all())
+    def signatures(self) -> list[Signature]:
+        return [frozenset((self.axes.labels[c], self.low[c], self.high[c]) for c in self.axes.space_columns)]
+
+    @property
+    def outline(self) -> Curves | None:
+        if self.is_bounded:
+            (left, bottom), (right, top) = self.low, self.high
+            return Curves.polygon(np.array([(left, bottom), (right, bottom), (right, top), (left, top)]))
+        return None if self.boundary.patches else Curves.polygon(np.empty((0, 2)))
+
+    def covers(self, coordinates: np.ndarray) -> np.ndarray:
+        return ((coordinates >= self.low) & (coordinates <= self.high)).all(axis=1)
+
+    def reordered(self, axes: Axes) -> Box:
+        return Box.on(axes, self.bounds)
 
     @property
     def boundary(self) -> Patches:
@@ -63,33 +87,34 @@ class Box(Patches):
     def sides(self, columns: Iterable[int]) -> Patches:
         """The finite faces across the given columns."""
         ends = [(c, end[c]) for c in columns for end in (self.low, self.high) if np.isfinite(end[c])]
-        return Patches(self.axes, [self._pinned({column: value}) for column, value in ends], self.margin)
+        return self.own(Patches(self.axes, [self._pinned({column: value}) for column, value in ends], self.margin))
 
-    def face(self, **values: float) -> Patches:
-        """Where the named axes take these values: a face, an edge, a corner, a slice or infinity."""
-        if not values:
-            raise ValueError("Name the face by its coordinate, as in box.face(x=0).")
-        pinned: dict[int, float] = {}
-        for name, value in values.items():
-            if name not in self.axes:
-                raise ValueError(unknown_name(name, self.axes, "axis"))
-            columns = self.axes.columns(name)
-            if np.shape(value) not in ((), (len(columns),)):
-                raise ValueError(f"A face has one value of {name}; got {value!r}. Use one term per face.")
-            pinned.update(zip(columns, np.broadcast_to(value, len(columns)), strict=True))
+    def section(self, values: Mapping[int, float]) -> Patches:
         # A face outside the box is empty, so that the error can name the term that uses it.
-        return Patches(self.axes, [self._pinned(pinned)], self.margin).within(  # type: ignore[return-value]
-            self.axes, self.low, self.high
-        )
+        plane = Patches(self.axes, [self._pinned(values)], self.margin)
+        return plane.between(self.axes, self.low, self.high, self.margin)
 
-    def _pinned(self, values: dict[int, float]) -> Patch:
+    def _pinned(self, values: Mapping[int, float]) -> Patch:
         low, high, normal = self.low.copy(), self.high.copy(), np.zeros(self.axes.width)
         for column, value in values.items():
             for sign, end in ((-1, self.low[column]), (1, self.high[column])):
                 if np.isclose(value, end, rtol=0, atol=self.margin[column]):
                     value, normal[column] = end, sign
             low[column] = high[column] = value
+        normal[list(self.axes.parameter_columns)] = 0
         # Time has no normal where a space boundary meets it, and an edge in space has none at all.
         if normal[list(self.axes.space_columns)].any() and TIME in self.axes:
             normal[self.axes[TIME]] = 0
         return Patch(low, high, normal * (np.count_nonzero(normal) == 1))
+
+
+class Parameters(Box):
+    """Ranges of coefficients, as a factor of a domain: `Box(x=(0, 1)) * Parameters(nu=(0.01, 0.1))`.
+
+    They are inputs of the solution like any axis, but are not space: they have no boundary and no normal.
+    """
+
+    def __init__(self, **bounds: Any) -> None:
+        self._span(bounds, bounds)
+        if TIME in bounds or not self.is_bounded:
+            raise ValueError(f"Parameters need finite ranges, and a name other than t, which is time; got {bounds}.")

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import ProblemError, known_value
 from pinnkit.problem.constraints import Constraint
@@ -15,13 +16,13 @@ _SCAN_POINTS = 20_000
 
 
 def find_focus(
-    domain: Box, zone: Box | None, constraints: Sequence[Constraint], *, scan_sources: bool = False
+    domain: Domain, zone: Box | None, constraints: Sequence[Constraint], *, scan_sources: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The centre and spread of each column.
 
     On a finite axis they are the midpoint and half the length; on a whole line, a normal law's mean and
     standard deviation; on a half-line, the finite end and an exponential law's mean. They come from
-    the stated zone, else the observations, else the sources.
+    the stated zone, else the observations, else the shapes in the domain, else the sources.
     """
     low, high = domain.low, domain.high
     finite, line = np.isfinite(high - low), np.isinf(low) & np.isinf(high)
@@ -29,7 +30,12 @@ def find_focus(
     spread = np.where(finite, (high - low) / 2, _DEFAULT_SPREAD)
     centre[finite] += spread[finite]
     clouds = [c.readings.coordinates for c in constraints if c.readings]
-    if scan_sources and not domain.is_bounded:
+    start, stop = domain.core
+    shaped = ~finite & (start < stop)
+    if shaped.any():  # a shape disturbs its surroundings about as far as it is wide
+        centre[shaped & line] = ((start + stop) / 2)[shaped & line]
+        spread[shaped] = (stop - start)[shaped].max()
+    if scan_sources and not (finite | shaped).all():
         sources = [_source_cloud(c, centre, spread, finite) for c in constraints if not c.readings]
     else:
         sources = []
@@ -37,6 +43,7 @@ def find_focus(
         stated = _zone_ends(domain, zone, column)
         observed = np.concatenate([np.empty(0), *(cloud[:, column] for cloud in clouds)])
         forced = np.concatenate([np.empty(0), *(s[:, column] for s in sources if len(s) and np.ptp(s[:, column]))])
+        forced = forced[:0] if shaped[column] else forced
         # A solution reaches further than the source that drives it.
         for values, reach in ((stated, 0.6), (observed, 1.1), (forced, 2.0)):
             if len(values) > 1 and np.ptp(values):
@@ -48,7 +55,7 @@ def find_focus(
     return centre, spread
 
 
-def _zone_ends(domain: Box, zone: Box | None, column: int) -> np.ndarray:
+def _zone_ends(domain: Domain, zone: Box | None, column: int) -> np.ndarray:
     if zone is None:
         return np.empty(0)
     if not isinstance(zone, Box) or not zone.is_bounded or not set(zone.axes.labels) <= set(domain.axes.labels):
@@ -69,7 +76,8 @@ def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray
         distance = 10 ** (rng.uniform(-6, 6, (count, 1)) + rng.uniform(-1, 0, shape))
         sign = np.where(np.isinf(low) & np.isinf(high), rng.choice([-1, 1], shape), np.where(np.isinf(low), -1, 1))
         spanned = np.where(finite, centre + spread * rng.uniform(-1, 1, shape), centre + sign * distance)
-        return np.where(low < high, spanned, low).clip(low, high)
+        spanned = np.where(low < high, spanned, low).clip(low, high)
+        return np.where(low > high, rng.random(shape), spanned) if (low > high).any() else spanned
 
     points = constraint.place.sample(_SCAN_POINTS, draw)
     points = points[np.isfinite(points.coordinates).all(axis=1)]

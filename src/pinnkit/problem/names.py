@@ -53,7 +53,9 @@ class Names:
     def __init__(self, axes: Axes, inputs: Mapping[str, Sequence[str]], constants: Sequence[str]) -> None:
         self.axes, self.inputs, self.constants = axes, dict(inputs), tuple(constants)
         # An ODE in t has no space axis, and its ends still have a normal.
-        self.normal_columns = axes.space_columns or tuple(range(axes.width))
+        self.normal_columns = axes.space_columns or tuple(
+            c for c in range(axes.width) if c not in axes.parameter_columns
+        )
 
     def is_law(self, field: str) -> bool:
         return any(name in self.inputs for name in self.inputs[field])

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Patches, Place, Points
+from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown
@@ -27,20 +28,22 @@ class Problem:
     """Everything that a solver needs. Mistakes in the statement are raised here, naming their term.
 
     `zone` is the part of an unbounded domain that matters most, as a finite Box over its infinite axes.
-    Without it, the observations or the sources set the zone.
+    Without it, the observations, the shapes or the sources set the zone.
     """
 
     def __init__(
         self,
-        domain: Box,
+        domain: Domain,
         fields: Sequence[str | Field] | str = ("u",),
         terms: Sequence[Term] = (),
         unknowns: Mapping[str, Unknown] | None = None,
         *,
         zone: Box | None = None,
     ) -> None:
-        if not isinstance(domain, Box):
-            raise TypeError(f"The domain must be a pk.Box, as in pk.Box(x=(0, 1)); got {domain!r}.")
+        if not isinstance(domain, Domain):
+            raise TypeError(
+                f"The domain must be a pk.Box or a shape, as in pk.Box(x=(0, 1)) or pk.Disk(); got {domain!r}."
+            )
         self.domain, self.axes, self.zone = domain, domain.axes, zone
         listed = [Field(f) if isinstance(f, str) else f for f in ([fields] if isinstance(fields, str) else fields)]
         self.terms = (terms,) if isinstance(terms, Term) else tuple(terms)
@@ -53,8 +56,8 @@ class Problem:
         constraints = self._translate()
         self.centre, self.spread = find_focus(domain, zone, constraints)
         # Points must reach a value stated at infinity. Otherwise they stay where users' functions do not overflow.
-        patches = [patch for c in constraints if isinstance(c.place, Patches) for patch in c.place.patches]
-        self._tail_stretch = 200.0 if any((np.isinf(p.low) & (p.low == p.high)).any() for p in patches) else 8.0
+        charts = [chart for constraint in constraints for chart in constraint.place.charts]
+        self._tail_stretch = 200.0 if any((np.isinf(c.low) & (c.low == c.high)).any() for c in charts) else 8.0
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
         self.centre, self.spread = find_focus(domain, zone, self.constraints, scan_sources=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.names import Names
@@ -144,7 +144,7 @@ def _sigmas(term: Observations, table: dict[Any, Any], labels: dict[Any, str]) -
     }
 
 
-def read_table(term: Observations, names: Names, domain: Box) -> list[tuple[Bound, Readings]]:
+def read_table(term: Observations, names: Names, domain: Domain) -> list[tuple[Bound, Readings]]:
     """Each observed column, with the function of the fields that it measures."""
     table = _columns_of(term.table)
     meanings = _meanings(term, table, names)
@@ -160,7 +160,7 @@ def read_table(term: Observations, names: Names, domain: Box) -> list[tuple[Boun
     for heading, column in cells.items():
         if column.ndim > 1 and not (heading not in labels and names.axes.is_vector(meanings[heading])):
             raise ValueError(f"Column {heading!r} has shape {column.shape}. Flatten every column with ravel().")
-    coordinates = names.axes.join(axes, fill=np.zeros(names.axes.width).clip(domain.low, domain.high))[0]
+    coordinates = names.axes.join(axes, fill=_filler(domain))[0]
     coordinates = np.broadcast_to(coordinates, (count, names.axes.width))
     sigmas, result = _sigmas(term, table, labels), []
     for heading, label in labels.items():
@@ -171,10 +171,16 @@ def read_table(term: Observations, names: Names, domain: Box) -> list[tuple[Boun
         kept = ~np.isnan(values) & ~np.isnan(coordinates).any(axis=1)
         if not kept.any():
             raise ValueError(f"Column {heading!r} has no reading with all its coordinates. Check the table.")
-        _require_inside(domain, coordinates, kept)
+        _require_inside(domain if len(axes) == len(names.axes) else domain.bounding_box, coordinates, kept)
         sigma = _sigma_of_rows(heading, sigmas[heading], kept) if heading in sigmas else None
         result.append((bound, Readings(label, coordinates[kept], values[kept], sigma, int((~kept).sum()))))
     return result
+
+
+def _filler(domain: Domain) -> np.ndarray:
+    """Stand-ins for the coordinates that a table leaves out."""
+    point = np.zeros(domain.axes.width).clip(domain.low, domain.high)
+    return point if domain.contains(point[None])[0] else domain.survey.coordinates[0]
 
 
 def _require_axes(heading: Any, bound: Bound, names: Names, given: set[str]) -> None:
@@ -184,7 +190,7 @@ def _require_axes(heading: Any, bound: Bound, names: Names, given: set[str]) -> 
         raise ValueError(f"Column {heading!r} depends on {missing[0]}, and the table has no such column. Add it.")
 
 
-def _require_inside(domain: Box, coordinates: np.ndarray, kept: np.ndarray) -> None:
+def _require_inside(domain: Domain, coordinates: np.ndarray, kept: np.ndarray) -> None:
     outside = np.flatnonzero(kept & ~domain.contains(coordinates))
     if len(outside):
         point = dict(zip(domain.axes.labels, coordinates[outside[0]].tolist(), strict=True))

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.axes import TIME, as_floats
-from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Patches, Place, Points
+from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.binding import Bound, bind, identity
 from pinnkit.problem.constraints import Constraint, Kind, Part
 from pinnkit.problem.names import Names, Quantity
@@ -49,7 +49,7 @@ def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound
 class Translator:
     """Translates the terms of one problem."""
 
-    def __init__(self, domain: Box, names: Names, terms: Sequence[Term]) -> None:
+    def __init__(self, domain: Domain, names: Names, terms: Sequence[Term]) -> None:
         self.domain, self.names = domain, names
         periodic = [term for term in terms if isinstance(term, Periodic) and term.axis in names.axes]
         self.periodic_columns = {
@@ -74,7 +74,11 @@ class Translator:
         raise TypeError("Use one of Equation, Dirichlet, Neumann, Robin, Initial, Periodic and Observations.")
 
     def _place(self, term: Term, default: Place) -> Place:
-        return (default if term.on is None else term.on).within(self.names.axes, self.domain.low, self.domain.high)
+        if term.on is None:
+            return default
+        if strangers := [name for name in term.on.axes if name not in self.names.axes]:
+            raise ValueError(unknown_name(strangers[0], self.names.axes, "axis"))
+        return term.on.within(self.domain)
 
     def _condition(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> Constraint:
         parts, fields = [], []
@@ -98,7 +102,7 @@ class Translator:
             return self._constraint(term, name, "initial", self._initial_place(term), parts)
         periodic = set.intersection(*(self.periodic_columns[field] for field in fields))
         sides = self.domain.sides(c for c in self.names.axes.space_columns if c not in periodic)
-        if term.on is None and not sides.patches:
+        if term.on is None and not sides.charts:
             raise ValueError(
                 "The domain has no finite, non-periodic space boundary, so the term's place holds no point. "
                 "Name a place with on=box.face(...), or use pk.Initial for the first time."
@@ -111,10 +115,10 @@ class Translator:
                 "Initial needs an axis named t with a finite start. "
                 "Along another axis write pk.Dirichlet(u=..., u_x=..., on=box.face(x=...))."
             )
-        first = self.domain.face(t=self.domain.bounds[TIME][0])
+        (column,) = self.names.axes.columns(TIME)
         if term.on is None:
-            return first
-        return term.on.within(self.names.axes, first.patches[0].low, first.patches[0].high)
+            return self.domain.face(t=self.domain.low[column])
+        return self._place(term, self.domain).at(column, self.domain.low[column])
 
     def _periodic(self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]) -> Constraint:
         period = self.domain.high[column] - self.domain.low[column]
@@ -131,8 +135,15 @@ class Translator:
                 parts += [Part([_quantity(derivative)]) for derivative in derivatives]
         if not parts:
             raise ValueError(f"No equation has a derivative along {term.axis}. Name the fields with fields=.")
-        start = Patches(self.names.axes, self.domain.sides([column]).patches[:1], self.domain.margin)
+        start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
         shift = period * np.eye(self.names.axes.width)[column]
+        for face, step in ((start, shift), (stop, -shift)):
+            points = face.survey.coordinates
+            if len(points) < (64 if face.dimension else 1) or not self.domain.contains(points + step).all():
+                raise ValueError(
+                    f"Periodic needs the domain to end in two flat faces of the same shape across {term.axis}. "
+                    "Keep holes clear of those faces, or cut both alike."
+                )
         return replace(self._constraint(term, name, "periodic", start, parts), shift=shift)
 
     def _observations(self, term: Observations, name: str) -> list[Constraint]:

@@ -24,10 +24,13 @@ class Case:
     window: Box | None = None
 
     def error(self, solution: Any, field: str = "u", count: int = 20_000, window: Box | None = None) -> float:
-        """The relative L2 error of anything that has `predict`, at random points."""
-        box = window or self.window or self.problem.domain
-        points = np.random.default_rng(20_270_102).uniform(box.low, box.high, (count, box.axes.width))
-        found, truth = self.compare(solution, field, box.axes.split(points))
+        """The relative L2 error of anything that has `predict`, at random points of the domain."""
+        domain, window, rng = self.problem.domain, window or self.window, np.random.default_rng(20_270_102)
+        place = domain if window is None else window
+        if window is not None and set(window.axes) == set(domain.axes):
+            place = window.within(domain)
+        points = place.sample(count, lambda n, low, high: low + (high - low) * rng.random((n, len(low))))
+        found, truth = self.compare(solution, field, place.axes.split(points.coordinates))
         return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
 
     def mean_relative_error(self, solution: Any, field: str, window: Box, count: int = 200) -> float:

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
 
 DEFAULT_MODES = {"sines": 6, "chebyshev": 8, "fourier": 7}
 
@@ -30,7 +30,7 @@ def _functions(basis: str, count: int, unit: np.ndarray, order: int) -> np.ndarr
 class Series:
     """Σ coefficient × a product of one basis function per column, or its exponential if `positive`."""
 
-    domain: Box
+    domain: Domain
     columns: Sequence[int]
     bases: Sequence[str]
     counts: Sequence[int]

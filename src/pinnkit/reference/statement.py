@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
+from pinnkit.geometry.box import Box
 from pinnkit.geometry.places import Points
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
@@ -49,6 +50,12 @@ def require_a_grid(problem: Problem) -> None:
     """Refuse what no solver here can take, whether forward or inverse."""
     if not isinstance(problem, Problem):
         raise TypeError(f"Expected a pk.Problem; got {problem!r}.")
+    if not isinstance(problem.domain, Box):
+        raise OutOfReach(f"The domain {problem.domain} is not a box, and a grid fits only a box. Use pk.solve.")
+    if problem.axes.parameters:
+        raise OutOfReach(
+            f"The domain has the parameter axes {sorted(problem.axes.parameters)}. Fix their values, or use pk.solve."
+        )
     laws = [field for field in problem.fields if problem.names.is_law(field)]
     local = [c.name for c in problem.equations if not _fills_domain(c, problem)]
     for applies, reason in (

@@ -37,12 +37,13 @@ class Drawer:
 
     def __call__(self, count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         points = np.tile(low, (count, 1))
-        free = np.flatnonzero((low < high) & (count > 0)).tolist()
+        free = np.flatnonzero((low != high) & (count > 0)).tolist()
         # Columns of one design are drawn together: separate Sobol sequences would be correlated.
         for design in dict.fromkeys(self.samplers[column].design for column in free):
             columns = [column for column in free if self.samplers[column].design == design]
             for column, unit in zip(columns, unit_points(design, count, len(columns), self.rng).T, strict=True):
-                values = self.samplers[column].quantile(unit, low[column], high[column])
+                is_plain = low[column] > high[column]  # a shape asks for numbers that it maps itself
+                values = unit if is_plain else self.samplers[column].quantile(unit, low[column], high[column])
                 if values is None:
                     values = self._default_law(column, unit, low[column], high[column])
                 points[:, column] = values

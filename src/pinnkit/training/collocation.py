@@ -3,7 +3,8 @@
 import numpy as np
 from torch import Tensor
 
-from pinnkit.geometry.places import Patches, Points
+from pinnkit.geometry.patches import Patches
+from pinnkit.geometry.places import Points
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.sampling import Adaptive
@@ -17,9 +18,9 @@ def default_count(problem: Problem, constraint: Constraint, rows: int) -> int:
     if constraint.kind == "equation":
         return round(inside)
     # A boundary is sampled a little more densely than the inside.
-    faces = len(constraint.place.patches) if isinstance(constraint.place, Patches) else 2
+    faces = max(constraint.place.pieces, 1 if isinstance(constraint.place, Patches) else 2)
     per_face = 2 * inside ** (constraint.place.dimension / problem.domain.dimension)
-    return max(faces, round(min(faces * per_face, inside)))
+    return max(min(faces, round(inside)), round(min(faces * per_face, inside)), 1)
 
 
 class Collocation:
@@ -87,7 +88,10 @@ class Collocation:
             self.batch = Batch(self.model, self.constraint, Points.concatenate([self.batch.points, pool.points])[order])
 
     def _movable(self, count: int) -> np.ndarray:
-        """The later points of each face: the earlier part of a Sobol sequence is evenly spread by itself."""
+        """The later points of each face: the earlier part of a Sobol sequence is evenly spread by itself.
+
+        A box lists its faces one after another. On any other place they take turns, so the last points move.
+        """
         place = self.constraint.place
         per_face = len(self.batch) / (len(place.patches) if isinstance(place, Patches) else 1)
         return np.argsort(-(np.arange(len(self.batch)) % per_face), kind="stable")[:count]

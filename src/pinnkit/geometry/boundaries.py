@@ -1,0 +1,118 @@
+"""Boundaries of compounds, and interfaces: the parts of operands' boundaries with the right sets on either side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from pinnkit.geometry.charts import Carried
+from pinnkit.geometry.curves import Curves, as_pairs
+from pinnkit.geometry.domain import Domain
+from pinnkit.geometry.parts import Part
+from pinnkit.geometry.patches import Patches
+from pinnkit.geometry.places import Place, Union
+from pinnkit.geometry.planar import OFF_CENTRE, Outline
+from pinnkit.geometry.points import Points
+
+# From the points just behind and just ahead of a surface: 1 keeps its normal, -1 turns it round, 0 drops the point.
+Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def leaves(domain: Domain, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """The judge of a domain's boundary."""
+    covered = domain.covers(np.concatenate([behind, ahead])).astype(int)
+    return covered[: len(behind)] - covered[len(behind) :]
+
+
+def _crosses(domain: Domain, other: Domain, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    signs = leaves(domain, behind, ahead)
+    return signs * other.covers(np.where(signs[:, None] > 0, ahead, behind))
+
+
+def _unshared(judge: Judge, earlier: Sequence[Domain], behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """Where boundaries coincide, the first operand's counts."""
+    signs = judge(behind, ahead)
+    for operand in earlier:
+        signs = signs * (leaves(operand, behind, ahead) == 0)
+    return signs
+
+
+class Skin(Part):
+    """The part of a surface that a judge keeps. `domain` sets how far to either side it looks."""
+
+    def __init__(self, surface: Place, domain: Domain, judge: Judge) -> None:
+        super().__init__(surface)
+        self.hair, self.margin, self.judge = domain.hair, domain.margin, judge
+
+    def sift(self, points: Points) -> Carried:
+        step = self.hair * points.normals
+        return _turned(points, self.judge(points.coordinates - step, points.coordinates + step))
+
+    def _sift_loosely(self, points: Points) -> Carried:
+        # At a corner the probes run along another face, so they are also tried a little way off along this one.
+        normals, signs = points.normals, np.zeros(len(points), dtype=int)
+        shifts = np.random.default_rng(0).choice([-2.0, 2.0], (8, self.axes.width)) * self.margin
+        for reach, shift in [(self.hair, 0 * self.hair), *((2 * self.margin, s) for s in (*shifts, *-shifts))]:
+            if not len(rows := np.flatnonzero(signs == 0)):
+                break
+            centres = points.coordinates[rows] + shift - (normals[rows] @ shift)[:, None] * normals[rows]
+            signs[rows] = self.judge(centres - reach * normals[rows], centres + reach * normals[rows])
+        return _turned(points, signs)
+
+
+def _turned(points: Points, signs: np.ndarray) -> Carried:
+    return Points(points.coordinates, signs[:, None] * points.normals + 0.0), signs != 0
+
+
+def sheets(place: Place) -> list[Place]:
+    """A place in parts that each give one normal at a corner."""
+    if isinstance(place, Union):
+        return [sheet for part in place.parts for sheet in sheets(part)]
+    if isinstance(place, Patches):
+        return [Patches(place.axes, [patch], place.margin) for patch in place.patches]
+    return [place]
+
+
+def trace(domain: Domain, judge: Judge, cutters: Sequence[Domain] = ()) -> Place:
+    """What a judge keeps of the boundaries of a domain's operands. Its verdict changes only on theirs or `cutters`'."""
+    operands = domain.operands
+    low, high = np.array([o.low - domain.margin for o in operands]), np.array([o.high for o in operands])
+    judges = []
+    for index in range(len(operands)):
+        near = ((low[:index] <= high[index]) & (low[index] <= high[:index])).all(axis=1)
+        judges.append(partial(_unshared, judge, [operands[other] for other in np.flatnonzero(near)]))
+    if domain.axes.width == len(domain.axes.space_columns) == 2:
+        outlines = [outline for o in (*operands, *cutters) if (outline := o.outline) is not None]
+        if len(outlines) == len(operands) + len(cutters):
+            return Outline(domain.axes, _trace_curves(outlines, judges, domain.hair), domain.margin)
+    pairs = zip(operands, judges, strict=True)
+    return Union(domain.axes, [Skin(sheet, domain, own) for o, own in pairs for sheet in sheets(o.boundary)])
+
+
+def _trace_curves(outlines: Sequence[Curves], judges: Sequence[Judge], hair: np.ndarray) -> Curves:
+    """Cut the curves where they meet. Each piece is then kept or dropped whole."""
+    curves, tolerance = Curves.concatenate(outlines), hair.min() / 4
+    rows, _, s = curves.meetings(tolerance)
+    pieces, parents = curves.split(rows, s, tolerance)
+    owners = np.repeat(range(len(outlines)), [len(outline) for outline in outlines])[parents]
+    centres, steps = as_pairs(pieces.point(OFF_CENTRE)), hair * as_pairs(pieces.normal(OFF_CENTRE))
+    signs = np.zeros(len(pieces))
+    for index, judge in enumerate(judges):
+        own = owners == index
+        signs[own] = judge(centres[own] - steps[own], centres[own] + steps[own])
+    return pieces.between((signs < 0) * 1.0, (signs > 0) * 1.0)[signs != 0]
+
+
+def interface(domain: Domain, other: Domain) -> Place:
+    """Where `other` lies just outside `domain`."""
+    place = trace(domain, partial(_crosses, domain, other), other.operands)
+    if isinstance(place, Union):
+        place = Union(place.axes, [part for part in place.parts if len(part.survey)])
+    if not place.pieces:
+        raise ValueError(
+            f"The boundary of {domain} does not touch {other}. Give them a common edge; "
+            "around an inclusion, write inclusion.interface(whole - inclusion)."
+        )
+    return place

@@ -1,0 +1,74 @@
+"""Places made of axis-aligned blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnkit.geometry.axes import Axes
+from pinnkit.geometry.charts import Chart, Draw
+from pinnkit.geometry.places import Place
+from pinnkit.geometry.points import Points
+
+
+@dataclass(frozen=True)
+class Patch:
+    """An axis-aligned block, flat in the columns where `low == high`."""
+
+    low: np.ndarray
+    high: np.ndarray
+    normal: np.ndarray
+
+
+class Patches(Place):
+    """A union of axis-aligned blocks: a box, its boundary, a face or a slice."""
+
+    by_size = False  # the axes may be in different units
+
+    def __init__(self, axes: Axes, patches: Sequence[Patch], margin: np.ndarray) -> None:
+        self.axes, self.patches, self.margin = axes, tuple(patches), margin
+
+    @property
+    def dimension(self) -> int:
+        return max((int((patch.low < patch.high).sum()) for patch in self.patches), default=0)
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [Chart.block(patch.low, patch.high, patch.normal) for patch in self.patches]
+
+    def sample(self, count: int, draw: Draw) -> Points:
+        """The points of one patch after another's."""
+        parts = [Points.inside(np.empty((0, self.axes.width)))]
+        for index, patch in enumerate(self.patches):
+            share = len(range(index, count, len(self.patches)))
+            is_point = (patch.low == patch.high).all()
+            coordinates = patch.low[None] if is_point else draw(share, patch.low, patch.high)
+            parts.append(Points(coordinates, np.broadcast_to(patch.normal, coordinates.shape)))
+        return Points.concatenate(parts)
+
+    def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, normals = np.zeros(len(coordinates), dtype=bool), np.zeros_like(coordinates)
+        for patch in self.patches:
+            inside = (coordinates >= patch.low - self.margin) & (coordinates <= patch.high + self.margin)
+            fresh = inside.all(axis=1) & ~found
+            normals[fresh] = patch.normal
+            found |= fresh
+        return found, normals
+
+    def at(self, column: int, value: float) -> Patches:
+        low, high = (np.where(np.arange(self.axes.width) == column, value, end) for end in (-np.inf, np.inf))
+        return self.between(self.axes, low, high, self.margin)
+
+    def between(self, axes: Axes, low: np.ndarray, high: np.ndarray, margin: np.ndarray) -> Patches:
+        """The part between two corners on `axes`, which include the place's own."""
+        columns, patches = self.axes.columns_in(axes), []
+        for patch in self.patches:
+            start, stop, normal = low.copy(), high.copy(), np.zeros_like(low)
+            start[columns], stop[columns], normal[columns] = patch.low, patch.high, patch.normal
+            if (start <= high + margin).all() and (stop >= low - margin).all():
+                patches.append(Patch(start.clip(low, high), stop.clip(low, high), normal))
+        # A face that only touches the block along an edge is no part of the faces that lie in it.
+        widest = Patches(axes, patches, margin).dimension
+        return Patches(axes, [patch for patch in patches if (patch.low < patch.high).sum() == widest], margin)

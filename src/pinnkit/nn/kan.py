@@ -34,6 +34,13 @@ class KANLayer(JetModule):
     `sparsity` weighs a penalty on the sum of the edges' sizes, and `smoothness` one on their splines' curvature.
     """
 
+    degree: int
+    sparsity: float
+    smoothness: float
+    splines: Splines
+    base_weight: nn.Parameter
+    coefficients: nn.Parameter
+
     def __init__(
         self,
         inputs: int,

@@ -1,6 +1,6 @@
 """The objective: one weighted residual vector, its squared norm and its Jacobian."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -17,6 +17,7 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.assembly import assemble
 from pinnkit.training.batch import Batch
 from pinnkit.training.collocation import Collocation, default_count
+from pinnkit.training.compiled import Compiler
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
 from pinnkit.training.penalties import penalised_layers, penalty_block
@@ -173,9 +174,12 @@ class Objective:
         parts = [(batch.residuals() * f).flatten() for batch, f in zip(self.batches, self._factors, strict=True)]
         return self._with_prior(parts + [layer.penalty_rows() for layer in self._penalised])
 
-    @torch.enable_grad()
-    def differentiate(self) -> tuple[Tensor, ...]:
+    def differentiate(self, compiler: Compiler | None = None) -> Sequence[Tensor]:
         """The residual vector, then the loss's gradient in each parameter."""
+        return compiler(self._pass, self.tensors(), tuple(self._heights)) if compiler else self._pass()
+
+    @torch.enable_grad()
+    def _pass(self) -> tuple[Tensor, ...]:
         residual = self.residual()
         gradients = torch.autograd.grad(residual, self._parameters, 2 * residual.detach(), materialize_grads=True)
         return residual.detach(), *gradients

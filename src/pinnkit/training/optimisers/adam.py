@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
+from pinnkit.training.compiled import Compiler
 from pinnkit.training.optimisers.contract import LeastSquares, Stage, Stepper
 
 
@@ -41,19 +42,18 @@ class Adam(Stage):
 
 class _AdamStepper(Stepper):
     def __init__(self, stage: Adam, objective: LeastSquares) -> None:
-        self.objective = objective
+        self.objective, self.compiler = objective, Compiler() if stage.steps > 3000 else None
         # Balanced losses are small, so torch's eps of 1e-8 would swamp their gradients.
         self.optimiser = torch.optim.Adam(objective.parameters(), lr=stage.lr, eps=1e-15, fused=True)
         self.scheduler = stage.schedule(self.optimiser) if stage.schedule else None
 
     def step(self) -> Tensor:
-        self.optimiser.zero_grad()
-        residual = self.objective.residual()
-        loss = residual.dot(residual)
-        loss.backward()
+        residual, *gradients = self.objective.differentiate(self.compiler)
+        for parameter, gradient in zip(self.objective.parameters(), gradients, strict=True):
+            parameter.grad = gradient.contiguous()
         self.optimiser.step()
         if isinstance(self.scheduler, ReduceLROnPlateau):
-            self.scheduler.step(loss.detach())
+            self.scheduler.step(residual.dot(residual))
         elif self.scheduler is not None:
             self.scheduler.step()
         return residual.detach()

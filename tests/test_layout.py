@@ -6,13 +6,14 @@ from pathlib import Path
 import pinnkit
 
 LAYERS = [
-    {"geometry", "sampling", "derivatives"},
+    {"sampling", "derivatives", "display"},
+    {"geometry"},
     {"nn"},
     {"problem"},
     {"reference"},
     {"training"},
     {"checks"},
-    {"plot"},
+    {"plot", "io"},
     {"solution"},
     {"problems"},
     {"studies"},

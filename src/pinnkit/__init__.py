@@ -8,7 +8,18 @@ from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Initial, Neumann, Observations, Periodic, Robin
+from pinnkit.problem.terms import (
+    Dirichlet,
+    Equation,
+    Initial,
+    Integral,
+    Interface,
+    Mean,
+    Neumann,
+    Observations,
+    Periodic,
+    Robin,
+)
 from pinnkit.solution import Report, Solution, solve
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.adam import Adam
@@ -31,6 +42,9 @@ __all__ = [
     "Field",
     "GaussNewton",
     "Initial",
+    "Integral",
+    "Interface",
+    "Mean",
     "Neumann",
     "Objective",
     "Observations",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.contributions import hybrid_shares
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.regrid import Regrid
+from pinnkit.training.request import Request
 from pinnkit.training.result import Result
 from pinnkit.training.train import Outcome, train
 
@@ -44,9 +45,9 @@ class Report(Findings):
 class Solution(Result):
     __doc__ = Result.__doc__
 
-    def __init__(self, problem: Problem, run: Callable[..., Outcome], seed: int) -> None:
-        super().__init__(problem, run(seed=seed))
-        self._run, self.seed = run, seed
+    def __init__(self, problem: Problem, outcome: Outcome, request: Request) -> None:
+        super().__init__(problem, outcome)
+        self._request = request
 
     def network_inputs(self, field: str | None = None) -> Tensor:
         """Points of the domain as the network of `field`, by default the first, sees them."""
@@ -75,7 +76,8 @@ class Solution(Result):
         inquiry = Inquiry(self, tolerance)
         if classical_seconds:
             inquiry.compare_with_classical(classical_seconds)
-        inquiry.compare_with_seeds([Solution(self.problem, self._run, self.seed + 1 + i) for i in range(seeds)])
+        others = [replace(self._request, seed=self._request.seed + 1 + index) for index in range(seeds)]
+        inquiry.compare_with_seeds([Result(self.problem, train(request)) for request in others])
         return Report(**vars(inquiry.findings()))
 
     def plot(self, exact: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None, **at: Any) -> Figure:
@@ -110,6 +112,7 @@ def solve(
     device: torch.device | str | None = None,
     dtype: torch.dtype = torch.float64,
     scaling: bool = True,
+    windows: int | None = None,
     progress: bool = True,
 ) -> Solution:
     """Train a network on a problem. Whatever is not given is chosen from the problem alone.
@@ -122,16 +125,6 @@ def solve(
     tolerance: the relative residual at fresh points to stop at, and to count as converged.
     scaling: whether the model sees inputs and outputs scaled to size one, or physical values.
     """
-    run = partial(
-        train,
-        problem,
-        copy.deepcopy(model),
-        stages,
-        seconds=seconds,
-        tolerance=tolerance,
-        device=device,
-        dtype=dtype,
-        scaling=scaling,
-        progress=progress,
-    )
-    return Solution(problem, run, seed)
+    options = {"seconds": seconds, "tolerance": tolerance, "seed": seed, "dtype": dtype, "scaling": scaling}
+    request = Request.of(problem, model, stages, device, windows=windows, progress=progress, **options)
+    return Solution(problem, train(request), request)

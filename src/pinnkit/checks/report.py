@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pinnkit.display import html_table, text_table
 from pinnkit.problem.problem import Problem
 
 
@@ -72,17 +73,3 @@ class Findings:
         headline, tables, remarks = self._parts()
         paragraphs = "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
         return f"<div><strong>{headline}</strong>{''.join(map(html_table, tables))}{paragraphs}</div>"
-
-
-def text_table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def html_table(rows: list[list[str]]) -> str:
-    """The first row is the heading. The classes keep notebooks from reading dollar signs as mathematics."""
-    lines = [
-        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-        for tag, row in zip(["th", *["td"] * (len(rows) - 1)], rows, strict=True)
-    ]
-    return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(lines)}</tr></table>'

@@ -1,6 +1,6 @@
 """The chain rule on jets, and its adjoint."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -28,22 +28,43 @@ class _Channels:
         return self._whole.sum_to_size(shape) if shape else self._whole
 
 
-def _composed(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> _Channels:
-    out = _Channels(z, f[min(plan.order, 1)])
-    inner, outer = z.unbind(), out.rows
-    outer[0].copy_(f[0])
+def _nonlinear_terms(plan: Plan, inner: Sequence[Tensor]) -> Iterator[tuple[int, int, Tensor, int]]:
+    """The terms of Faà di Bruno's formula past f′·z: a channel, the order of f's derivative, its factor and count."""
     for channel, factors, count in plan.chain_terms:
         product = inner[factors[0]]
         for factor in factors[1:]:
             product = product * inner[factor]
-        outer[channel].addcmul_(f[len(factors)], product, value=count)
+        yield channel, len(factors), product, count
     if plan.laplacian:  # Δf(z) = f′ Δz + f″ |∇z|²
         first, *others = inner[plan.gradient]
         square = first * first
         for slope in others:
             square.addcmul_(slope, slope)
-        outer[-1].addcmul_(f[2], square)
+        yield plan.size - 1, 2, square, 1
+
+
+def _composed(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> _Channels:
+    out = _Channels(z, f[min(plan.order, 1)])
+    out.rows[0].copy_(f[0])
+    for channel, order, product, count in _nonlinear_terms(plan, z.unbind()):
+        out.rows[channel].addcmul_(f[order], product, value=count)
     return out
+
+
+def compose_and_sum(plan: Plan, z: Tensor, f: Tensor) -> Tensor:
+    """The channels of Σᵢ fᵢ(zᵢ), for `(channels, N, i)` fixed inputs and `(derivatives, N, i, outputs)` functions."""
+    out = [f[0].sum(dim=1), *torch.bmm(z[1:].transpose(0, 1), f[1]).unbind(dim=1)]
+    for channel, order, product, count in _nonlinear_terms(plan, z.unbind()):
+        out[channel] = out[channel] + count * (product[..., None] * f[order]).sum(dim=1)
+    return torch.stack(out)
+
+
+def multiply(plan: Plan, p: Tensor, q: Tensor) -> Tensor:
+    """The channels of p·q, by the product rule."""
+    out = [p[0] * q[0], *(p[0] * q[1:] + p[1:] * q[0]).unbind()]
+    for channel, left, right, count in plan.product_terms:
+        out[channel] = out[channel] + count * p[left] * q[right]
+    return torch.stack(out)
 
 
 def compose(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> Tensor:

@@ -15,6 +15,26 @@ from pinnkit.derivatives.tracing import is_tracing, matmul_points_last
 
 
 @dataclass(frozen=True)
+class Outer:
+    """Each point's gradient in a weight matrix, as the sum over channels of `left` ⊗ `right`."""
+
+    left: Tensor
+    right: Tensor
+
+    @property
+    def size(self) -> int:
+        return self.left.shape[-1] * self.right.shape[-1]
+
+    def dense(self) -> Tensor:
+        if len(self.left) == 1:
+            return self.left[0, :, :, None] * self.right[0, :, None, :]
+        return torch.bmm(self.left.permute(1, 2, 0), self.right.transpose(0, 1))
+
+
+Rows = Callable[[Tensor], Sequence[Tensor | Outer]]
+
+
+@dataclass(frozen=True)
 class Record:
     """A layer's output, and how a gradient there becomes each point's gradient in the layer's parameters.
 
@@ -24,7 +44,7 @@ class Record:
 
     output: Tensor
     parameters: Sequence[Tensor]
-    rows: Callable[[Tensor], Sequence[Tensor]]
+    rows: Rows
 
 
 Tape = list[Record]
@@ -100,18 +120,15 @@ class Jet:
             return self.holding(ChainRule.apply(self.data, self.plan, derivatives))
         return self.holding(compose(self.plan, self.data, derivatives(self.value, self.plan.order)))
 
-    def record(self, parameters: Sequence[Tensor], rows: Callable[[Tensor], Sequence[Tensor]]) -> Jet:
+    def record(self, parameters: Sequence[Tensor], rows: Rows) -> Jet:
         """Note on the tape, if there is one, that this jet came straight from `parameters`."""
         if self.tape is not None and any(parameter.requires_grad for parameter in parameters):
             self.tape.append(Record(self.data, parameters, rows))
         return self
 
-    def weight_rows(self, cotangent: Tensor) -> Tensor:
-        """For y = W·(this jet), each point's gradient in W: the sum over channels of cotangent ⊗ input."""
-        inputs = self.data.detach()
-        if self.plan.size == 1:
-            return cotangent[0, :, :, None] * inputs[0, :, None, :]
-        return torch.bmm(cotangent.permute(1, 2, 0), inputs.transpose(0, 1))
+    def weight_rows(self, cotangent: Tensor) -> Outer:
+        """For y = W·(this jet), each point's gradient in W."""
+        return Outer(cotangent, self.data.detach())
 
     def times(self, weight: Tensor) -> Tensor:
         """The channels of W·(this jet)."""

@@ -72,10 +72,21 @@ def _channels(function: Callable[[Tensor], Tensor], plan: Plan, live: list[bool]
     return torch.stack(out)
 
 
+def _live(jet: Jet) -> list[bool]:
+    if jet.data.requires_grad or jet.plan.size == 1:
+        return [True] * jet.plan.size
+    return jet.data.flatten(1).ne(0).any(dim=1).tolist()
+
+
+def channels_of(function: Callable[[Tensor], Tensor], jet: Jet) -> Tensor:
+    """The channels of any pointwise function of a jet's columns, through torch.func."""
+    return _channels(function, jet.plan, _live(jet), jet.data)
+
+
 def _by_autodiff(module: nn.Module, jet: Jet) -> Jet:
     if jet.plan.size == 1 and jet.tape is None:
         return jet.holding(module(jet.value)[None])
-    live = (jet.data.detach().flatten(1).ne(0).any(dim=1) | jet.data.requires_grad).tolist()
+    live = _live(jet)
     parameters = {name: p for name, p in module.named_parameters() if p.requires_grad}
 
     def projection(weights: dict[str, Tensor], data: Tensor, cotangent: Tensor) -> Tensor:

@@ -139,7 +139,7 @@ class Domain(Place):
             return Inside(self.bounding_box.section(values), self)
         place: Place = self
         for column, value in values.items():
-            place = place.at(column, value)
+            place = place.during(column, value, value)
         return place
 
     def interface(self, other: Domain) -> Place:

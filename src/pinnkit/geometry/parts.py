@@ -73,8 +73,8 @@ class Selection(Part):
     def within(self, domain: Domain) -> Place:
         return Selection(self.parent.within(domain), self.predicate)
 
-    def at(self, column: int, value: float) -> Place:
-        return Selection(self.parent.at(column, value), self.predicate)
+    def during(self, column: int, start: float, stop: float) -> Place:
+        return Selection(self.parent.during(column, start, stop), self.predicate)
 
 
 class Inside(Part):
@@ -111,14 +111,15 @@ class Sides(Part):
 
 
 class Slice(Place):
-    """A place at one value of time or of a parameter. No shape bends those axes, so the charts can be pinned."""
+    """A place between two values of time or of a parameter. No shape bends those axes, so the charts can be cut."""
 
-    def __init__(self, parent: Place, column: int, value: float) -> None:
-        self.axes, self.parent, self.column, self.value = parent.axes, parent, column, value
+    def __init__(self, parent: Place, column: int, start: float, stop: float) -> None:
+        self.axes, self.parent, self.column, self.start, self.stop = parent.axes, parent, column, start, stop
 
     @property
     def dimension(self) -> int:
-        return self.parent.dimension - any(c.low[self.column] < c.high[self.column] for c in self.parent.charts)
+        varied = any(chart.low[self.column] < chart.high[self.column] for chart in self.parent.charts)
+        return self.parent.dimension - (varied and self.start == self.stop)
 
     @property
     def pieces(self) -> int:
@@ -128,14 +129,17 @@ class Slice(Place):
     def charts(self) -> list[Chart]:
         charts, pinned = [], np.arange(self.axes.width) == self.column
         for chart in self.parent.charts:
-            if chart.low[self.column] <= self.value <= chart.high[self.column]:
-                low, high = np.where(pinned, self.value, chart.low), np.where(pinned, self.value, chart.high)
+            start, stop = max(chart.low[self.column], self.start), min(chart.high[self.column], self.stop)
+            if start <= stop:
+                low, high = np.where(pinned, start, chart.low), np.where(pinned, stop, chart.high)
                 length = float(np.ptp([chart.low[self.column], chart.high[self.column]])) or 1.0
-                charts.append(replace(chart, low=low, high=high, size=chart.size / length if length < np.inf else 1.0))
+                size = chart.size * (stop - start or 1.0) / length if length < np.inf else 1.0
+                charts.append(replace(chart, low=low, high=high, size=size))
         return charts
 
     def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found, normals = self.parent.locate(coordinates)
         values = self.parent.survey.coordinates[:, self.column]
         margin = 2e-7 * np.median(np.abs(values)) if len(values) else 0.0
-        return found & np.isclose(coordinates[:, self.column], self.value, rtol=2e-7, atol=margin), normals
+        own = coordinates[:, self.column]
+        return found & np.isclose(own, own.clip(self.start, self.stop), rtol=2e-7, atol=margin), normals

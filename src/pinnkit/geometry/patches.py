@@ -57,9 +57,10 @@ class Patches(Place):
             found |= fresh
         return found, normals
 
-    def at(self, column: int, value: float) -> Patches:
-        low, high = (np.where(np.arange(self.axes.width) == column, value, end) for end in (-np.inf, np.inf))
-        return self.between(self.axes, low, high, self.margin)
+    def during(self, column: int, start: float, stop: float) -> Patches:
+        along = np.arange(self.axes.width) == column
+        margin = np.where(along & (start < stop), np.minimum(self.margin, 1e-4 * (stop - start)), self.margin)
+        return self.between(self.axes, np.where(along, start, -np.inf), np.where(along, stop, np.inf), margin)
 
     def between(self, axes: Axes, low: np.ndarray, high: np.ndarray, margin: np.ndarray) -> Patches:
         """The part between two corners on `axes`, which include the place's own."""

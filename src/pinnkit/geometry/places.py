@@ -85,11 +85,11 @@ class Place(ABC):
 
         return clip(self, domain)
 
-    def at(self, column: int, value: float) -> Place:
-        """The slice at one value of time or of a parameter."""
+    def during(self, column: int, start: float, stop: float) -> Place:
+        """The part between two values of time or of a parameter, which may be equal."""
         from pinnkit.geometry.parts import Slice
 
-        return Slice(self, column, value)
+        return Slice(self, column, start, stop)
 
 
 class Union(Place):

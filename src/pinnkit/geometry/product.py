@@ -70,9 +70,9 @@ class Crossed(Place):
         parts = [Points(coordinates[:, c], normals) for c, (_, normals) in zip(self.columns, located, strict=True)]
         return np.logical_and.reduce([found for found, _ in located]), self.paired(parts).normals
 
-    def at(self, column: int, value: float) -> Place:
+    def during(self, column: int, start: float, stop: float) -> Place:
         pairs = zip(self.places, self.columns, strict=True)
-        return Crossed([place.at(c.index(column), value) if column in c else place for place, c in pairs], self.axes)
+        return Crossed([p.during(c.index(column), start, stop) if column in c else p for p, c in pairs], self.axes)
 
 
 class Product(Crossed, Domain):

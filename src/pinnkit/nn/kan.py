@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit.derivatives import functions
+from pinnkit.derivatives.chain import compose_and_sum
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule, propagate
 from pinnkit.geometry.axes import as_floats
@@ -19,6 +20,7 @@ from pinnkit.nn.regridding import adapted, refined, transfer
 from pinnkit.nn.splines import Splines
 
 MOST_CELLS = 2000
+_MANY_CHANNELS = 6
 
 
 def checked_grid(grid: Any) -> int:
@@ -101,19 +103,25 @@ class KANLayer(JetModule):
 
     def jet(self, jet: Jet) -> Jet:
         self._require_width(jet.data)
+        if jet.plan.size > _MANY_CHANNELS and self.widths[1] < self.splines.count and not jet.data.requires_grad:
+            return self._jet_by_edges(jet)
         features = jet.holding(jet.data[..., None]).through(self._features)
         features, weight = jet.holding(features.data.flatten(-2)), self._weight()
-
-        def rows(cotangent: Tensor) -> list[Tensor]:
-            by_feature = features.weight_rows(cotangent).unflatten(-1, weight.shape[1:])
-            by_spline = by_feature[..., :-1]
-            return [
-                by_feature[..., -1],
-                (by_spline * self.coefficients).sum(dim=-1),
-                by_spline * self.spline_weight[..., None],
-            ]
-
         out = jet.holding(features.times(weight.flatten(1)))
+        return self._recorded(out, lambda g: features.weight_rows(g).dense().unflatten(-1, weight.shape[1:]))
+
+    def _jet_by_edges(self, jet: Jet) -> Jet:
+        """Each edge's derivatives first and the chain rule after, which spares the splines a copy per channel."""
+        features = torch.stack(list(self._features(jet.value[..., None], jet.plan.order)))
+        edges = jet.holding(torch.einsum("knif,oif->knio", features, self._weight()))
+        self._recorded(edges, lambda g: (g.transpose(2, 3)[..., None] * features[:, :, None]).sum(dim=0))
+        return jet.holding(compose_and_sum(jet.plan, jet.data, edges.data))
+
+    def _recorded(self, out: Jet, by_feature: Callable[[Tensor], Tensor]) -> Jet:
+        def rows(cotangent: Tensor) -> list[Tensor]:
+            by_spline, by_base = by_feature(cotangent).split(self.splines.count, dim=-1)
+            return [by_base, (by_spline * self.coefficients).sum(dim=-1), by_spline * self.spline_weight[..., None]]
+
         return out.record([self.base_weight, self.spline_weight, self.coefficients], rows)
 
     def edges(self, x: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from pinnkit.problem.tables import Readings
 from pinnkit.problem.terms import Term
 from pinnkit.sampling import Sampler
 
-Kind = Literal["equation", "boundary", "initial", "periodic", "observation"]
+Kind = Literal["equation", "boundary", "initial", "periodic", "observation", "integral"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Part:
 class Constraint:
     """`size` residuals at each point of a place.
 
-    For a periodic constraint the residual is its value at a point less its value at `point + shift`.
+    For a periodic constraint the residual is its value at a point less its value at `point + shift`. For an
+    integral it is the sum of its weighted values less the term's.
     `fixed` holds the points that the user listed, or the points of the `readings`.
     """
 
@@ -58,6 +59,7 @@ class Constraint:
     fixed: Points | None = None
     readings: Readings | None = None
     shift: np.ndarray | None = None
+    suffix: str = ""
 
     @cached_property
     def size(self) -> int:
@@ -71,10 +73,8 @@ class Constraint:
 
     @property
     def label(self) -> str:
-        """The term's name, with the column for observations and for a periodic vector axis."""
-        if self.shift is not None and "[" in (column := self.names.axes.labels[self.shift.argmax()]):
-            return f"{self.name} {column}"
-        return self.name if self.readings is None else f"{self.name}[{self.readings.label}]"
+        """The term's name, and what sets this apart from the term's other constraints."""
+        return self.name + self.suffix
 
     def data(self, points: Points) -> np.ndarray:
         """What depends on the point alone, computed once per set of points, as `(rows, N)`.

@@ -1,8 +1,11 @@
 """What a problem solves for: fields and unknown constants."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from pinnkit.geometry.domain import Domain
 
 
 @dataclass(frozen=True)
@@ -11,14 +14,21 @@ class Field:
 
     `axes` lists what it depends on: some of the domain's axes, or other fields for a law such as k(u).
     `guess` is its typical value, for a field whose size the conditions and data do not reveal.
+    `on` is the subdomain that it lives on, as one material does.
+    `transform` gives it from the network's output, which takes its name: `lambda u, x: x * (1 - x) * u`.
     """
 
     name: str
     axes: Sequence[str] | None = None
     positive: bool = False
     guess: float | None = None
+    _: KW_ONLY
+    on: Domain | None = None
+    transform: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
+        if self.on is not None and not isinstance(self.on, Domain):
+            raise TypeError(f"Field {self.name!r}: on= needs a domain, such as pk.Box(y=(0, 0.5)); got {self.on!r}.")
         if self.axes is not None:
             object.__setattr__(self, "axes", (self.axes,) if isinstance(self.axes, str) else tuple(self.axes))
             if not self.axes:

@@ -8,28 +8,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnkit.display import html_table
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.exactness import embedded_columns, transforms
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.focus import find_focus
-from pinnkit.problem.names import Names
 from pinnkit.problem.probing import probe, probe_known
-from pinnkit.problem.terms import Periodic, Term
+from pinnkit.problem.setting import Setting
+from pinnkit.problem.supports import Supports
+from pinnkit.problem.terms import Equation, Observations, Term
 from pinnkit.problem.translation import Translator
-from pinnkit.sampling import Adaptive, Sampler, Sobol, Uniform
-from pinnkit.sampling.drawing import Drawer
+from pinnkit.sampling import Adaptive, Sampler, Uniform
 
 
-class Problem:
+class Problem(Setting):
     """Everything that a solver needs. Mistakes in the statement are raised here, naming their term.
 
     `zone` is the part of an unbounded domain that matters most, as a finite Box over its infinite axes.
     Without it, the observations, the shapes or the sources set the zone.
     """
+
+    least_spreads: Mapping[str, float] = {}  # by field, the least variation to measure residuals against
 
     def __init__(
         self,
@@ -44,60 +47,44 @@ class Problem:
             raise TypeError(
                 f"The domain must be a pk.Box or a shape, as in pk.Box(x=(0, 1)) or pk.Disk(); got {domain!r}."
             )
-        self.domain, self.axes, self.zone = domain, domain.axes, zone
         listed = [Field(f) if isinstance(f, str) else f for f in ([fields] if isinstance(fields, str) else fields)]
-        self.terms = (terms,) if isinstance(terms, Term) else tuple(terms)
+        self.terms, self.zone = (terms,) if isinstance(terms, Term) else tuple(terms), zone
         self.unknowns = dict(unknowns or {})
         self._require_kinds(listed)
-        self.fields = {field.name: field for field in listed}
-        self.names = Names(self.axes, {f.name: f.axes or tuple(self.axes) for f in listed}, list(self.unknowns))
+        super().__init__(domain, listed, self.unknowns)
         self._require_distinct_names(listed)
 
         constraints = self._translate()
         self.centre, self.spread = find_focus(domain, zone, constraints)
         # Points must reach a value stated at infinity. Otherwise they stay where users' functions do not overflow.
         charts = [chart for constraint in constraints for chart in constraint.place.charts]
-        self._tail_stretch = 200.0 if any((np.isinf(c.low) & (c.low == c.high)).any() for c in charts) else 8.0
+        if any((np.isinf(chart.low) & (chart.low == chart.high)).any() for chart in charts):
+            self.tail_stretch = 200.0
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
         self.centre, self.spread = find_focus(domain, zone, self.constraints, scan_sources=True)
+        self.transforms, self.embedded = transforms(self), embedded_columns(self)
 
     def __repr__(self) -> str:
         unknowns = f", unknowns={list(self.unknowns)}" if self.unknowns else ""
         terms = list(dict.fromkeys(constraint.name for constraint in self.constraints))
         return f"Problem({self.domain}, fields={list(self.fields)}, terms={terms}{unknowns})"
 
-    @property
-    def equations(self) -> list[Constraint]:
-        """The constraints that hold inside the domain."""
-        return [constraint for constraint in self.constraints if constraint.kind == "equation"]
-
-    @property
-    def observations(self) -> list[Constraint]:
-        """The observed columns that are to be fitted. Those of weight zero are only watched."""
-        return [c for c in self.constraints if c.kind == "observation" and c.term.weight != 0]
-
-    def order(self, field: str, column: int | None = None) -> int:
-        """The highest derivative of a field in the equations, in all or along one column."""
-        used = [q for equation in self.equations for q in equation.quantities if q.owner == field]
-        return max((quantity.order(column) for quantity in used), default=0)
-
-    def sample(
-        self,
-        count: int,
-        rng: np.random.Generator,
-        place: Place | None = None,
-        samplers: Sequence[Sampler] | None = None,
-    ) -> Points:
-        """Points in the domain or in a place, with one sampler per column."""
-        drawer = Drawer(samplers or [Sobol()] * self.axes.width, self.centre, self.spread, rng, self._tail_stretch)
-        return (place or self.domain).sample(count, drawer)
+    def _repr_html_(self) -> str:
+        fields = [f"{name}({', '.join(inputs)})" for name, inputs in self.names.inputs.items()]
+        outline = [["Problem on", repr(self.domain)], ["fields", ", ".join(fields)]]
+        outline += [["unknowns", ", ".join(self.unknowns)]] * bool(self.unknowns)
+        terms = [["term", "kind", "residuals", "uses"]]
+        for c in self.constraints:
+            uses = dict.fromkeys(quantity.owner for quantity in c.quantities if not quantity.is_known)
+            terms.append([c.label, c.kind + ", exact" * c.term.exact, str(c.size), ", ".join(uses)])
+        return f"<div>{html_table(outline)}{html_table(terms)}</div>"
 
     def without_training_choices(self, samplers: Sequence[Sampler] | None = None) -> "Problem":
         """The bare statement: no chosen weights, points or samplers, and no terms of weight zero."""
         bare, samplers = copy.copy(self), samplers or [Adaptive()] * self.axes.width
         bare.constraints = tuple(
-            replace(c, term=Term(), count=None, fixed=c.fixed if c.readings else None, samplers=samplers)
+            replace(c, term=_bare(c.term), count=None, fixed=c.fixed if c.readings else None, samplers=samplers)
             for c in self.constraints
             if c.term.weight != 0
         )
@@ -126,14 +113,21 @@ class Problem:
                 raise ProblemError(f"Field {field!r} may depend on axes or on other fields, but not on both.")
 
     def _translate(self) -> list[Constraint]:
-        translator = Translator(self.domain, self.names, self.terms)
-        named = list(enumerate(zip(self.terms, _distinct_names(self.terms), strict=True)))
-        translated: dict[int, list[Constraint]] = {}
-        for index, (term, name) in sorted(named, key=lambda item: isinstance(item[1][0], Periodic)):
-            equations = [c for group in translated.values() for c in group if c.kind == "equation"]
-            with blame(name):
-                translated[index] = translator.translate(term, name, equations)
-        return [constraint for index in sorted(translated) for constraint in translated[index]]
+        """Equations and readings go first: they show where each field lives, and the order of a periodic condition."""
+        self.supports = supports = Supports(self.domain, self.fields)
+        translator, translated = Translator(self.domain, self.names, self.terms, supports), dict[str, list]()
+        named = dict(zip(_distinct_names(self.terms), self.terms, strict=True))
+        equations: list[Constraint] = []
+        for is_early in (True, False):
+            for name, term in named.items():
+                if isinstance(term, Equation | Observations) == is_early:
+                    with blame(name):
+                        translated[name] = translator.translate(term, name, equations)
+            if is_early:
+                early = [constraint for group in translated.values() for constraint in group]
+                equations = [constraint for constraint in early if constraint.kind == "equation"]
+                supports.infer(list(self.fields), early)
+        return [constraint for name in named for constraint in translated[name]]
 
     def _probed(self, constraint: Constraint) -> Constraint:
         """The constraint with its number of residuals, once its place and functions have been tried."""
@@ -142,6 +136,9 @@ class Problem:
             points = constraint.fixed or self.sample(64, np.random.default_rng(0), constraint.place, uniform)
             if not len(points):
                 raise ValueError(f"Its place holds no point of the domain {self.domain}. Check its on=.")
+            for field in {q.owner for q in constraint.quantities} & set(self.supports):
+                if not self.supports[field].contains(points.coordinates).all():
+                    raise ValueError(f"Some of its points lie outside {self.supports[field]}, where {field} lives.")
             bounds = [b for part in constraint.parts for b in (*part.expressions, *part.coefficients, part.target) if b]
             kinds = {quantity.kind for bound in bounds for quantity in bound.arguments.values()}
             if (
@@ -169,6 +166,12 @@ class Problem:
                     f"No term uses {name!r}. Ask for it by name in an equation, or remove it from "
                     f"{'fields' if name in self.fields else 'unknowns'}=."
                 )
+
+
+def _bare(term: Term) -> Term:
+    bare = copy.copy(term)
+    bare.weight = None
+    return bare
 
 
 def _distinct_names(terms: Iterable[Term]) -> list[str]:

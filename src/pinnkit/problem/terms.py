@@ -4,12 +4,12 @@ import math
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from pinnkit.geometry.places import Place
 from pinnkit.sampling import Sampler
 
-_OPTIONS = ("on", "weight", "points", "sampler", "name")
+_OPTIONS = ("on", "weight", "points", "sampler", "name", "exact")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -21,6 +21,7 @@ class Term:
     points: how many points to draw, or the points themselves, as an `(N, width)` array or a dict by axis.
     sampler: one sampler for all axes, or a dict by axis.
     name: its name in errors, the history and plots.
+    exact: whether a Dirichlet, Initial or Periodic condition is built into the network, and not trained.
     """
 
     on: Place | None = None
@@ -28,8 +29,15 @@ class Term:
     points: Any = None
     sampler: Sampler | Mapping[str, Sampler] | None = None
     name: str | None = None
+    exact: bool = False
+    can_be_exact: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
+        if self.exact is not False and not (self.exact is True and self.can_be_exact):
+            raise TypeError(
+                f"Term {self.default_name!r}: exact= is True or False, and only Dirichlet, Initial and Periodic can "
+                "be exact. Build any other condition in with pk.Field(name, transform=...)."
+            )
         if self.on is not None and not isinstance(self.on, Place):
             raise TypeError(
                 f"Term {self.default_name!r}: on= needs a place, such as box.face(x=0) or "
@@ -68,6 +76,8 @@ class _ValuesByName(Term):
 class Dirichlet(_ValuesByName):
     """Values on the boundary: `Dirichlet(u=0, v=lambda x: x)`."""
 
+    can_be_exact = True
+
 
 class Neumann(_ValuesByName):
     """Outward normal derivatives on the boundary: `Neumann(u=0)`."""
@@ -80,6 +90,8 @@ class Robin(_ValuesByName):
 class Initial(_ValuesByName):
     """Values at the first time: `Initial(u=lambda x: x, u_t=0)`."""
 
+    can_be_exact = True
+
 
 @dataclass(eq=False)
 class Periodic(Term):
@@ -88,6 +100,32 @@ class Periodic(Term):
     axis: str
     _: KW_ONLY
     fields: tuple[str, ...] | list[str] | None = None
+    can_be_exact: ClassVar[bool] = True
+
+
+@dataclass(eq=False)
+class Interface(Term):
+    """Joins the fields of two materials where their subdomains touch: `Interface("T1", "T2", flux=(k1, k2))`.
+
+    Their values match, and so do k₁·∂T₁/∂n and k₂·∂T₂/∂n. With `flux=None` only the values do.
+    """
+
+    first: str
+    second: str
+    _: KW_ONLY
+    flux: tuple[Any, Any] | None
+
+
+@dataclass(eq=False)
+class Integral(Term):
+    """The integral of a function over the domain, or over a place, equals `value`: `Integral(lambda u: u**2, 1)`."""
+
+    function: Callable[..., Any] | str
+    value: float
+
+
+class Mean(Integral):
+    """The mean of a function over the domain, or over a place, equals `value`: `Mean("p", 0)`."""
 
 
 @dataclass(eq=False)

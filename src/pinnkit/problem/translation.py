@@ -16,7 +16,19 @@ from pinnkit.problem.binding import Bound, bind, identity
 from pinnkit.problem.constraints import Constraint, Kind, Part
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.tables import read_table
-from pinnkit.problem.terms import Dirichlet, Equation, Initial, Neumann, Observations, Periodic, Robin, Term
+from pinnkit.problem.terms import (
+    Dirichlet,
+    Equation,
+    Initial,
+    Integral,
+    Interface,
+    Mean,
+    Neumann,
+    Observations,
+    Periodic,
+    Robin,
+    Term,
+)
 from pinnkit.sampling import Adaptive, Sampler, Sobol
 
 MOST_POINTS = 10**7
@@ -49,8 +61,8 @@ def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound
 class Translator:
     """Translates the terms of one problem."""
 
-    def __init__(self, domain: Domain, names: Names, terms: Sequence[Term]) -> None:
-        self.domain, self.names = domain, names
+    def __init__(self, domain: Domain, names: Names, terms: Sequence[Term], supports: Mapping[str, Domain]) -> None:
+        self.domain, self.names, self.supports = domain, names, supports
         periodic = [term for term in terms if isinstance(term, Periodic) and term.axis in names.axes]
         self.periodic_columns = {
             field: {c for t in periodic if field in (t.fields or [field]) for c in names.axes.columns(t.axis)}
@@ -59,19 +71,20 @@ class Translator:
 
     def translate(self, term: Term, name: str, equations: Sequence[Constraint]) -> list[Constraint]:
         """The constraints of a term. A periodic one takes its order from `equations`."""
-        if isinstance(term, Equation):
-            place = self._place(term, self.domain)
-            kind: Kind = "equation" if place.dimension == self.domain.dimension else "boundary"
-            return [self._constraint(term, name, kind, place, [Part([bind(term.function, self.names)])])]
+        if isinstance(term, Equation | Integral):
+            return [self._expression(term, name)]
         if isinstance(term, Dirichlet | Neumann | Robin | Initial):
-            return [self._condition(term, name)]
+            return self._conditions(term, name)
         if isinstance(term, Periodic):
             if term.axis not in self.names.axes:
                 raise ValueError(unknown_name(str(term.axis), self.names.axes, "axis"))
-            return [self._periodic(term, name, c, equations) for c in self.names.axes.columns(term.axis)]
+            columns = self.names.axes.columns(term.axis)
+            return [constraint for column in columns for constraint in self._periodic(term, name, column, equations)]
+        if isinstance(term, Interface):
+            return [self._interface(term, name)]
         if isinstance(term, Observations):
             return self._observations(term, name)
-        raise TypeError("Use one of Equation, Dirichlet, Neumann, Robin, Initial, Periodic and Observations.")
+        raise TypeError("Use one of the kinds of term, such as Equation, Dirichlet, Initial or Observations.")
 
     def _place(self, term: Term, default: Place) -> Place:
         if term.on is None:
@@ -80,34 +93,69 @@ class Translator:
             raise ValueError(unknown_name(strangers[0], self.names.axes, "axis"))
         return term.on.within(self.domain)
 
-    def _condition(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> Constraint:
-        parts, fields = [], []
-        for key, value in term.values.items():
-            quantity = self.names.parse(key)
-            takes_derivatives = isinstance(term, Dirichlet | Initial)
-            if quantity is None or not quantity.of_field or not (takes_derivatives or key in self.names.inputs):
-                raise ValueError(unknown_name(key, self.names.inputs, "field"))
-            if quantity.kind == "gradient":
-                raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
-            fields.append(quantity.owner)
-            slope = Quantity("normal_derivative", quantity.owner, self.names.normal_columns)
-            products: list[tuple[Bound | None, Quantity]] = [(None, slope if isinstance(term, Neumann) else quantity)]
-            if isinstance(term, Robin):
-                if not isinstance(value, tuple | list) or len(value) != 3:
-                    raise TypeError(f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}.")
-                a, b, value = value
-                products = [(bind(a, self.names), quantity), (bind(b, self.names), slope)]
-            parts.append(_linear_part(products, bind(value, self.names), bind(-1, self.names)))
+    def _expression(self, term: Equation | Integral, name: str) -> Constraint:
+        bound = bind(term.function, self.names)
+        homes = {id(home): home for q in bound.arguments.values() if (home := self.supports.get(q.owner))}
+        if term.on is None and len(homes) > 1:
+            raise ValueError("Its fields live on different subdomains. Say where it holds with on=, or split it.")
+        place = self._place(term, next(iter(homes.values()), self.domain))
+        if isinstance(term, Equation):
+            kind: Kind = "equation" if place.dimension == self.domain.dimension else "boundary"
+            return self._constraint(term, name, kind, place, [Part([bound])])
+        if not isinstance(term.value, numbers.Real) or not np.isfinite(float(term.value)):
+            raise TypeError(f"Its value must be a finite number; got {term.value!r}. Put unknowns in the function.")
+        if term.points is not None or term.sampler is not None:
+            raise ValueError("An integral takes its points from a quadrature rule. Leave out points= and sampler=.")
+        if isinstance(term, Mean) and any(np.isinf(chart.size) for chart in place.charts):
+            raise ValueError("An unbounded place has no mean. Use pk.Integral, or a finite place with on=.")
+        return self._constraint(term, name, "integral", place, [Part([bound])])
+
+    def _conditions(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> list[Constraint]:
+        parts = [self._stated_part(term, key, value) for key, value in term.values.items()]
         if isinstance(term, Initial):
-            return self._constraint(term, name, "initial", self._initial_place(term), parts)
-        periodic = set.intersection(*(self.periodic_columns[field] for field in fields))
+            return self._by_support(term, name, "initial", self._initial_place(term), parts)
+        periodic = set.intersection(*(self.periodic_columns[field] for field, _ in parts))
         sides = self.domain.sides(c for c in self.names.axes.space_columns if c not in periodic)
         if term.on is None and not sides.charts:
             raise ValueError(
                 "The domain has no finite, non-periodic space boundary, so the term's place holds no point. "
                 "Name a place with on=box.face(...), or use pk.Initial for the first time."
             )
-        return self._constraint(term, name, "boundary", self._place(term, sides), parts)
+        return self._by_support(term, name, "boundary", self._place(term, sides), parts)
+
+    def _stated_part(self, term: Term, key: str, value: Any) -> tuple[str, Part]:
+        quantity = self.names.parse(key)
+        takes_derivatives = isinstance(term, Dirichlet | Initial)
+        if quantity is None or not quantity.of_field or not (takes_derivatives or key in self.names.inputs):
+            raise ValueError(unknown_name(key, self.names.inputs, "field"))
+        if quantity.kind == "gradient":
+            raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
+        slope = Quantity("normal_derivative", quantity.owner, self.names.normal_columns)
+        products: list[tuple[Bound | None, Quantity]] = [(None, slope if isinstance(term, Neumann) else quantity)]
+        if isinstance(term, Robin):
+            if not isinstance(value, tuple | list) or len(value) != 3:
+                raise TypeError(f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}.")
+            a, b, value = value
+            products = [(bind(a, self.names), quantity), (bind(b, self.names), slope)]
+        return quantity.owner, self._linear(products, value)
+
+    def _linear(self, products: Sequence[tuple[Bound | None, Quantity]], value: Any) -> Part:
+        return _linear_part(products, bind(value, self.names), bind(-1, self.names))
+
+    def _by_support(
+        self, term: Term, name: str, kind: Kind, place: Place, parts: Sequence[tuple[str, Part]]
+    ) -> list[Constraint]:
+        """A constraint for the fields of each subdomain, on that subdomain's part of the place."""
+        groups: dict[Domain | None, list[tuple[str, Part]]] = {}
+        for field, part in parts:
+            groups.setdefault(self.supports.get(field), []).append((field, part))
+        return [
+            replace(
+                self._constraint(term, name, kind, place.within(home) if home else place, [part for _, part in own]),
+                suffix=f"[{own[0][0]}]" * (len(groups) > 1),
+            )
+            for home, own in groups.items()
+        ]
 
     def _initial_place(self, term: Term) -> Place:
         if TIME not in self.names.axes or np.isinf(self.domain.bounds[TIME][0]):
@@ -116,26 +164,27 @@ class Translator:
                 "Along another axis write pk.Dirichlet(u=..., u_x=..., on=box.face(x=...))."
             )
         (column,) = self.names.axes.columns(TIME)
-        if term.on is None:
-            return self.domain.face(t=self.domain.low[column])
-        return self._place(term, self.domain).at(column, self.domain.low[column])
+        start = self.domain.low[column]
+        return self._place(term, self.domain).during(column, start, start) if term.on else self.domain.face(t=start)
 
-    def _periodic(self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]) -> Constraint:
+    def _periodic(self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]) -> list[Constraint]:
         period = self.domain.high[column] - self.domain.low[column]
         if np.isinf(period) or term.on is not None:
             raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
         if strangers := [field for field in term.fields or () if field not in self.names.inputs]:
             raise ValueError(unknown_name(strangers[0], self.names.inputs, "field"))
+        start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
         parts, used = [], [quantity for equation in equations for quantity in equation.quantities]
         for field in term.fields or self.names.inputs:
             order = max((q.order(column) for q in used if q.owner == field), default=0)
+            home = self.supports.get(field, self.domain)
+            reached = [home.contains(face.survey.coordinates).any() for face in (start, stop)]
+            if sum(reached) == 1:
+                raise ValueError(f"{field} reaches only one end of {term.axis}. Name the periodic fields with fields=.")
             # A field that no equation differentiates along the axis follows from the others.
-            if term.axis in self.names.inputs[field] and (order or term.fields or not equations):
+            if term.axis in self.names.inputs[field] and (order or term.fields or not equations) and all(reached):
                 derivatives = [Quantity("derivative", field, (column,) * k) for k in range(max(order, 1))]
-                parts += [Part([_quantity(derivative)]) for derivative in derivatives]
-        if not parts:
-            raise ValueError(f"No equation has a derivative along {term.axis}. Name the fields with fields=.")
-        start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
+                parts += [(field, Part([_quantity(derivative)])) for derivative in derivatives]
         shift = period * np.eye(self.names.axes.width)[column]
         for face, step in ((start, shift), (stop, -shift)):
             points = face.survey.coordinates
@@ -144,7 +193,30 @@ class Translator:
                     f"Periodic needs the domain to end in two flat faces of the same shape across {term.axis}. "
                     "Keep holes clear of those faces, or cut both alike."
                 )
-        return replace(self._constraint(term, name, "periodic", start, parts), shift=shift)
+        if not parts:
+            raise ValueError(f"No equation has a derivative along {term.axis}. Name the fields with fields=.")
+        label = f" {self.names.axes.labels[column]}" * self.names.axes.is_vector(term.axis)
+        constraints = self._by_support(term, name, "periodic", start, parts)
+        return [replace(constraint, shift=shift, suffix=label + constraint.suffix) for constraint in constraints]
+
+    def _interface(self, term: Interface, name: str) -> Constraint:
+        fields = term.first, term.second
+        if strangers := [field for field in fields if field not in self.names.inputs]:
+            raise ValueError(unknown_name(str(strangers[0]), self.names.inputs, "field"))
+        homes = [self.supports[field] for field in fields if field in self.supports]
+        if term.first == term.second or (term.on is None and len(homes) < 2):
+            raise ValueError('It joins two fields on two subdomains. State each as pk.Field("T1", on=subdomain).')
+        place = self._place(term, self.domain) if term.on else homes[0].interface(homes[1])
+        first, second = (Quantity("derivative", field) for field in fields)
+        parts = [self._linear([(None, first), (bind(-1, self.names), second)], 0)]
+        if term.flux is not None:
+            if not isinstance(term.flux, tuple | list) or len(term.flux) != 2:
+                raise TypeError(f"flux= needs the two materials' coefficients, as in (400, 1.38); got {term.flux!r}.")
+            near, far = (bind(coefficient, self.names) for coefficient in term.flux)
+            first, second = (Quantity("normal_derivative", field, self.names.normal_columns) for field in fields)
+            opposed = Bound(partial(_product, far.function, -1), far.arguments)
+            parts.append(self._linear([(near, first), (opposed, second)], 0))
+        return self._constraint(term, name, "boundary", place, parts)
 
     def _observations(self, term: Observations, name: str) -> list[Constraint]:
         if not (term.on is None and term.points is None and term.sampler is None):
@@ -154,6 +226,7 @@ class Translator:
                 self._constraint(term, name, "observation", self.domain, [Part([bound])]),
                 fixed=Points(readings.coordinates, self.domain.boundary.locate(readings.coordinates)[1]),
                 readings=readings,
+                suffix=f"[{readings.label}]",
             )
             for bound, readings in read_table(term, self.names, self.domain)
         ]

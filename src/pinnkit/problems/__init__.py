@@ -2,6 +2,8 @@
 
 from pinnkit.problems import paper
 from pinnkit.problems.case import Case
+from pinnkit.problems.evolutions import allen_cahn, convection, kdv, parametric_heat, wave
+from pinnkit.problems.flows import cavity, four_discs, kovasznay
 from pinnkit.problems.forward import (
     advection,
     burgers,
@@ -26,6 +28,14 @@ __all__ = [
     "helmholtz",
     "high_dimensional_poisson",
     "paper",
+    "allen_cahn",
+    "convection",
+    "kdv",
+    "parametric_heat",
+    "wave",
+    "cavity",
+    "four_discs",
+    "kovasznay",
     "poisson",
     "sine_poisson",
 ]

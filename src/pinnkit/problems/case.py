@@ -30,6 +30,8 @@ class Case:
         if window is not None and set(window.axes) == set(domain.axes):
             place = window.within(domain)
         points = place.sample(count, lambda n, low, high: low + (high - low) * rng.random((n, len(low))))
+        if field in self.problem.supports:
+            points = points[self.problem.supports[field].contains(points.coordinates)]
         found, truth = self.compare(solution, field, place.axes.split(points.coordinates))
         return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
 

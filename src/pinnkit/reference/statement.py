@@ -56,6 +56,8 @@ def require_a_grid(problem: Problem) -> None:
         raise OutOfReach(
             f"The domain has the parameter axes {sorted(problem.axes.parameters)}. Fix their values, or use pk.solve."
         )
+    if any(c.kind == "integral" for c in problem.constraints) or any(f.transform for f in problem.fields.values()):
+        raise OutOfReach("The classical solvers take no integral conditions and no transforms. Use pk.solve.")
     laws = [field for field in problem.fields if problem.names.is_law(field)]
     local = [c.name for c in problem.equations if not _fills_domain(c, problem)]
     for applies, reason in (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pinnkit.checks.report import html_table, text_table
+from pinnkit.display import html_table, text_table
 
 
 class Table(list[dict[str, Any]]):

@@ -13,6 +13,7 @@ from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.problem import Problem
 from pinnkit.training.model import Branch, FieldModel
 from pinnkit.training.scaling import Size, apply_sizes, estimate_sizes
+from pinnkit.training.windows import Marched
 
 
 def assemble(
@@ -38,12 +39,14 @@ def assemble(
             f"{dtype} cannot tell the points of axis {problem.axes.labels[coarse[0]]} apart, so far from zero. "
             "Shift the axis to start near zero, or use torch.float64."
         )
+    if isinstance(model, Marched):
+        raise TypeError("This model is made of time windows. Train it with pk.solve, or take one of model.windows.")
     if isinstance(model, FieldModel):
         model.adopt(problem)
         return model.to(device, dtype)
     wrapped = FieldModel(problem, _networks_by_fields(problem, model), scaling)
     if scaling:
-        apply_sizes(wrapped, sizes or estimate_sizes(problem))
+        apply_sizes(problem, wrapped, sizes or estimate_sizes(problem))
     wrapped.to(device, dtype)
     for branch in wrapped.branches:
         _require_fit(branch)
@@ -57,14 +60,17 @@ def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, .
         if sorted(model.fields) != sorted(fields):
             raise ProblemError(f"The DualNetwork has networks for {model.fields}. Give one for each of {fields}.")
         return {(field,): getattr(model, field) for field in fields}
-    if len({frozenset(problem.names.inputs[field]) for field in fields}) > 1:
+    if len({(frozenset(problem.names.inputs[field]), problem.embedded.get(field)) for field in fields}) > 1:
         example = ", ".join(f"{field}=..." for field in fields)
-        raise ProblemError(f"The fields depend on different axes. Use pk.nn.DualNetwork({example}).")
+        raise ProblemError(
+            f"The fields depend on different axes, or differ in which are exactly periodic. Use pk.nn.DualNetwork({example})."
+        )
     return {tuple(fields): model}
 
 
 def _require_fit(branch: Branch) -> None:
     widths = f"It must map (N, {branch.width}) inputs to (N, {len(branch.fields)}) outputs"
+    widths += ", where an exactly periodic axis gives two inputs" * bool(branch.input_map.embedded)
     inputs = torch.linspace(-0.9, 0.9, 7 * branch.width, device=branch.scale.device, dtype=branch.scale.dtype)
     inputs = inputs.reshape(7, branch.width)
     try:

@@ -1,16 +1,21 @@
 """One constraint at one set of points."""
 
+import copy
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pinnkit.derivatives.jet import Tape
+from pinnkit.derivatives.jet import Outer, Tape
 from pinnkit.geometry.places import Points
+from pinnkit.geometry.quadrature import quadrature
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
+from pinnkit.problem.problem import Problem
+from pinnkit.problem.terms import Integral, Mean
 from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.model import FieldModel
 
@@ -64,6 +69,17 @@ class Batch:
     def __len__(self) -> int:
         return len(self.points)
 
+    def part(self, rows: slice) -> "Batch":
+        """Some of the points, with nothing computed again."""
+        if len(range(len(self))[rows]) == len(self):
+            return self
+        part = copy.copy(self)
+        part.points, part.data = self.points[rows], self.data[:, rows].contiguous()
+        part.rows = None if self.rows is None else self.rows[rows]
+        part.stretch = None if self.stretch is None else self.stretch[rows].clone()
+        part.evaluations = [evaluation.part(rows) for evaluation in self.evaluations]
+        return part
+
     def tensors(self) -> Iterator[Tensor]:
         """All that depends on the points."""
         yield from [self.data] if self.stretch is None else [self.data, self.stretch]
@@ -88,18 +104,19 @@ class Batch:
         return near - far[0] if far else near
 
     def gradients(
-        self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0
-    ) -> tuple[Tensor, Iterator[tuple[int, slice, Tensor]]]:
+        self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0, *, factored: bool = False
+    ) -> tuple[Tensor, Iterator[tuple[int, slice, Any]]]:
         """The residuals times `factor`, and their Jacobian as (component, columns, block) pieces to be summed.
 
-        `parameters` gives the columns of each trained parameter, by its id.
+        `parameters` gives the columns of each trained parameter, by its id. If `factored`, a weight matrix's block
+        is left as an `Outer`.
         """
         tape: Tape = []
         with torch.enable_grad():
             residuals = self.residuals(tape) * factor
             totals = residuals.sum(dim=1).unbind()
 
-        def pieces() -> Iterator[tuple[int, slice, Tensor]]:
+        def pieces() -> Iterator[tuple[int, slice, Any]]:
             outputs = [record.output for record in tape]
             for component, total in enumerate(totals if tape else ()):
                 cotangents = torch.autograd.grad(total, outputs, retain_graph=True, allow_unused=True)
@@ -110,9 +127,14 @@ class Batch:
                         blocks = record.rows(cotangent)
                     for parameter, block in zip(record.parameters, blocks, strict=True):
                         if id(parameter) in parameters:
-                            yield component, parameters[id(parameter)], block.reshape(len(self), -1)
+                            yield component, parameters[id(parameter)], self._by_row(block, factored)
 
         return residuals.detach(), pieces()
+
+    def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
+        if isinstance(block, Outer):
+            return block if factored else block.dense().flatten(1)
+        return block.reshape(len(self.points), -1)
 
     def sensitivities(self) -> tuple[Tensor, dict[Quantity, tuple[Tensor, Tensor]]]:
         """The residuals, and for each unknown quantity its values with the residuals' slopes in it.
@@ -131,3 +153,31 @@ class Batch:
         residuals = residuals.detach() - (self.combine(far[0]) if far else 0)
         by_quantity = zip(leaves, zip(*slopes, strict=True), strict=True)
         return residuals, {quantity: (values[quantity], torch.stack(slope)) for quantity, slope in by_quantity}
+
+
+class IntegralBatch(Batch):
+    """One row, which sums over the points of a quadrature rule. A `finer` rule shows that rule's own error."""
+
+    def __init__(self, problem: Problem, model: FieldModel, constraint: Constraint, finer: bool = False) -> None:
+        assert isinstance(constraint.term, Integral)
+        nodes = (192, 192, 40, 14)[min(constraint.place.dimension, 3)] * (2 + finer) // 2
+        points, weights = quadrature(constraint.place, nodes, problem.centre, problem.spread)
+        super().__init__(model, constraint, points)
+        self.value = float(constraint.term.value)
+        self.weights = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)
+
+    def __len__(self) -> int:
+        return 1
+
+    def combine(self, values: Mapping[Quantity, Tensor]) -> Tensor:
+        return super().combine(values) @ self.weights[:, None] - self.value
+
+    def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
+        if isinstance(block, Outer):
+            total = Outer(block.left.flatten(0, 1)[:, None], block.right.flatten(0, 1)[:, None]).dense()
+            return (
+                Outer(total.movedim(2, 0), torch.eye(total.shape[2]).to(total)[:, None])
+                if factored
+                else total.flatten(1)
+            )
+        return block.reshape(len(self.points), -1).sum(dim=0, keepdim=True)

@@ -8,8 +8,10 @@ from pinnkit.geometry.places import Points
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.sampling import Adaptive
-from pinnkit.training.batch import Batch
+from pinnkit.training.batch import Batch, IntegralBatch
 from pinnkit.training.model import FieldModel
+
+MOST_FRESH_POINTS = 16_384
 
 
 def default_count(problem: Problem, constraint: Constraint, rows: int) -> int:
@@ -45,6 +47,8 @@ class Collocation:
     @property
     def is_complete(self) -> bool:
         """Whether the batch holds every point that the constraint may use."""
+        if self.constraint.kind == "integral":
+            return True
         fixed = self.constraint.fixed
         return len(self.batch) + len(self.held_out) == len(fixed) if fixed else self.constraint.place.dimension == 0
 
@@ -61,8 +65,29 @@ class Collocation:
             if count and count < len(rows):
                 rows = self.rng.choice(rows, count, replace=False)
             return Batch.of_readings(self.model, constraint, rows)
+        if constraint.kind == "integral":
+            return IntegralBatch(self.problem, self.model, constraint)
         points = constraint.fixed or self.problem.sample(count or 1, self.rng, constraint.place, constraint.samplers)
         return Batch(self.model, constraint, points)
+
+    def fresh(self) -> Batch:
+        """Points to judge the model by: any held-out readings, or more points than training has and other ones."""
+        problem, constraint = self.problem, self.constraint
+        if constraint.readings:
+            return Batch.of_readings(self.model, constraint, self.held_out if len(self.held_out) else None)
+        if constraint.kind == "integral":
+            return IntegralBatch(problem, self.model, constraint, finer=True)
+        count = 4 * max(len(self.batch), default_count(problem, constraint, 256))
+        count = min(count, MOST_FRESH_POINTS, max(1000, 2 * 10**7 // problem.axes.width**2))
+        return Batch(self.model, constraint, problem.sample(count, self.rng, constraint.place))
+
+    def __getstate__(self) -> dict:
+        return vars(self) | {"batch": (self.batch.points, self.batch.rows)}
+
+    def __setstate__(self, state: dict) -> None:
+        vars(self).update(state)
+        is_integral = self.constraint.kind == "integral"
+        self.batch = self.draw(None) if is_integral else Batch(self.model, self.constraint, *state["batch"])
 
     def adapt(self, pool: Batch, residuals: Tensor) -> None:
         """Replace the oldest movable points with points of `pool`, drawn more often where residuals are large.

@@ -14,9 +14,9 @@ def hybrid_shares(model: FieldModel, points: np.ndarray) -> dict[str, dict[str, 
     fields = [field for branch in model.branches if isinstance(branch.network, HPKM) for field in branch.fields]
     if not fields:
         raise ValueError('The network has no two branches. Solve with a pk.nn.HPKM, or with model="hybrid".')
-    shares = {name: {field: np.empty(len(points)) for field in fields} for name in ("mlp", "kan")}
-    for rows in chunks(len(points)):
-        for branch, inputs, _ in model.passes(model.tensor(points[rows])):
+    shares = {name: {field: np.full(len(points), np.nan) for field in fields} for name in ("mlp", "kan")}
+    for window, rows in ((w, own[chunk]) for w, own in model.pieces(points) for chunk in chunks(len(own))):
+        for branch, inputs, _ in window.passes(window.tensor(points[rows])):
             if isinstance(hybrid := branch.network, HPKM):
                 for name, outputs in hybrid.contributions(inputs).items():
                     offset = branch.offset * (hybrid.xi if name == "kan" else 1 - hybrid.xi)

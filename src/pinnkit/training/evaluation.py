@@ -1,5 +1,6 @@
 """Computing the quantities that a function asks for, at fixed points, by one jet pass per network."""
 
+import copy
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -37,6 +38,13 @@ def _through(branch: Branch, jet: Jet) -> Tensor:
     return torch.cat([branch.jet(jet.holding(piece)).data for piece in jet.data.split(size, dim=1)], dim=1)
 
 
+def _inputs(branch: Branch, coordinates: Tensor, plan: Plan) -> Jet:
+    """In pieces, because in many dimensions each step of the input map would copy a vast jet."""
+    size = max(64, 2**21 // (plan.size * coordinates.shape[1]))
+    parts = [branch.inputs(Jet.of_points(piece, plan)).data for piece in coordinates.split(size)]
+    return Jet(plan, torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
+
+
 class Evaluation:
     """Evaluates `quantities` at `points`. All that the parameters do not change is computed once."""
 
@@ -51,8 +59,17 @@ class Evaluation:
             wanted = [q for q in quantities if q.of_field and {q.owner, *names.inputs[q.owner]} & set(branch.fields)]
             if wanted:
                 plan = _plan(wanted, None if branch.states else names.axes.width)
-                inputs = None if branch.states else branch.inputs(Jet.of_points(coordinates, plan))
+                inputs = None if branch.states else _inputs(branch, coordinates, plan)
                 self.passes.append((branch, plan, inputs))
+
+    def part(self, rows: slice) -> "Evaluation":
+        """The same at some of the points."""
+        part = copy.copy(self)
+        part.known = {quantity: values[rows].clone() for quantity, values in self.known.items()}
+        part.normals = self.normals[rows].clone()
+        part.count = len(part.normals)
+        part.passes = [(b, plan, jet and jet.holding(jet.data[:, rows].contiguous())) for b, plan, jet in self.passes]
+        return part
 
     def __call__(self, tape: Tape | None = None) -> dict[Quantity, Tensor]:
         channels: dict[str, tuple[Plan, Sequence[Tensor]]] = {}

@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-Reason = Literal["converged", "finished", "stalled", "time limit", "interrupted", "diverged", "failed"]
+Reason = Literal[
+    "converged", "finished", "stalled", "time limit", "interrupted", "diverged", "failed", "stopped", "running"
+]
 
 
 class Status(str):

@@ -1,12 +1,14 @@
 """A Jacobian stored by term, and the damped least-squares solves on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+from pinnkit.training.team import Team
 
 _GRAM_BAND = 192
 
@@ -20,6 +22,10 @@ class Block:
     matrix: Tensor
     emphasis: float = 1.0
 
+    @property
+    def trace(self) -> float:
+        return float(self.matrix.flatten().dot(self.matrix.flatten())) / self.emphasis
+
 
 def _add_gram(out: Tensor, matrix: Tensor) -> None:
     """Add the lower triangle of AᵀA, band by band: half the work of the full product."""
@@ -28,13 +34,26 @@ def _add_gram(out: Tensor, matrix: Tensor) -> None:
         out[band, : band.stop].addmm_(matrix[:, band].T, matrix[:, : band.stop])
 
 
+def _solve_with_factor(upper: Tensor, vector: Tensor) -> Tensor:
+    """(RᵀR)⁻¹v"""
+    half = torch.linalg.solve_triangular(upper.T, vector[:, None], upper=False)
+    return torch.linalg.solve_triangular(upper, half, upper=True)[:, 0]
+
+
 class Jacobian:
     """The blocks of the terms, in float64, above an optional diagonal of `ridge` rows for a prior."""
 
-    def __init__(self, blocks: Sequence[Block], width: int, ridge: Tensor | None = None) -> None:
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        width: int,
+        ridge: Tensor | None = None,
+        height: int | None = None,
+        like: Tensor | None = None,
+    ) -> None:
         self.blocks, self.width, self.ridge = blocks, width, ridge
-        self.height = blocks[-1].rows.stop
-        self._like = blocks[0].matrix
+        self.height = height or blocks[-1].rows.stop
+        self._like = blocks[0].matrix if like is None else like
 
     def times(self, step: Tensor) -> Tensor:
         parts = [block.matrix @ step[block.columns] for block in self.blocks]
@@ -55,7 +74,7 @@ class Jacobian:
     @cached_property
     def trace(self) -> float:
         """The scale of the damping: the trace of JᵀJ, without the prior and any block's emphasis."""
-        return sum(float(block.matrix.flatten().dot(block.matrix.flatten())) / block.emphasis for block in self.blocks)
+        return sum(block.trace for block in self.blocks)
 
     @property
     def is_wide(self) -> bool:
@@ -85,14 +104,7 @@ class Jacobian:
 
     def gram_inverse(self, damping: float) -> Callable[[Tensor], Tensor] | None:
         """The map v → (gram + damping)⁻¹v."""
-        if (upper := self.cholesky(damping)) is None:
-            return None
-
-        def inverse(vector: Tensor) -> Tensor:
-            half = torch.linalg.solve_triangular(upper.T, vector[:, None], upper=False)
-            return torch.linalg.solve_triangular(upper, half, upper=True)[:, 0]
-
-        return inverse
+        return None if (upper := self.cholesky(damping)) is None else partial(_solve_with_factor, upper)
 
     def normal_solver(self, damping: float) -> Callable[[Tensor], Tensor] | None:
         """The map r → argmin |Js + r|² + damping·|s|², by the normal equations."""
@@ -108,6 +120,10 @@ class Jacobian:
         if inverse is None or not self.is_wide:
             return inverse
         return lambda vector: (vector - self.transposed_times(inverse(self.times(vector)))) / damping
+
+    def precise_solver(self, damping: float) -> Callable[[Tensor], Tensor]:
+        """The map of `normal_solver`, for a damping below the rounding of the Gram matrix."""
+        return self.orthogonal_factor(damping)[0]
 
     def orthogonal_factor(self, damping: float) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         """The map of `normal_solver` by QR, with its factor R. QR does not square the condition number."""
@@ -125,3 +141,72 @@ class Jacobian:
             return -torch.linalg.solve_triangular(upper, rotated[:width], upper=True)[:, 0]
 
         return solve, upper
+
+
+class StreamedJacobian(Jacobian):
+    """A Jacobian that is never whole. `stream` gives this rank's blocks anew for each product."""
+
+    def __init__(
+        self,
+        stream: Callable[[], Iterator[Block]],
+        width: int,
+        ridge: Tensor | None,
+        height: int,
+        like: Tensor,
+        team: Team,
+    ) -> None:
+        super().__init__([], width, ridge, height, like)
+        self.stream, self.team = stream, team
+
+    @property
+    def is_wide(self) -> bool:
+        return False
+
+    def times(self, step: Tensor) -> Tensor:
+        out = step.new_zeros(self.height)
+        for block in self.stream():
+            out[block.rows] = block.matrix @ step[block.columns]
+        return self.team.sum(out) if self.ridge is None else torch.cat([self.team.sum(out), self.ridge * step])
+
+    def transposed_times(self, residual: Tensor) -> Tensor:
+        out = residual.new_zeros(self.width)
+        for block in self.stream():
+            out[block.columns].addmv_(block.matrix.T, residual[block.rows])
+        return self.team.sum(out) + (0 if self.ridge is None else self.ridge * residual[self.height :])
+
+    @cached_property
+    def _moments(self) -> tuple[Tensor, float]:
+        gram, trace = self._like.new_zeros(self.width, self.width), self._like.new_zeros(())
+        for block in self.stream():
+            _add_gram(gram[block.columns, block.columns], block.matrix)
+            trace += block.trace
+        self.team.sum(gram).diagonal().add_(0 if self.ridge is None else self.ridge.square())
+        return gram, float(self.team.sum(trace))
+
+    @cached_property
+    def gram(self) -> Tensor:
+        return self._moments[0]
+
+    @cached_property
+    def trace(self) -> float:
+        return self._moments[1]
+
+    @cached_property
+    def _upper(self) -> Tensor:
+        """R of J = QR, block by block and then rank by rank."""
+        uppers = self._like.new_zeros(self.team.size, self.width, self.width)
+        for block in self.stream():
+            rows = pad(block.matrix, (block.columns.start, self.width - block.columns.stop))
+            uppers[self.team.rank] = torch.linalg.qr(torch.cat([uppers[self.team.rank], rows]), mode="r")[1]
+        return self.team.sum(uppers).flatten(0, 1)
+
+    def precise_solver(self, damping: float) -> Callable[[Tensor], Tensor]:
+        """The semi-normal equations with one correction, which are as accurate as QR and need no Q."""
+        diagonal = self._like.new_full((self.width,), damping) + (0 if self.ridge is None else self.ridge.square())
+        upper = torch.linalg.qr(torch.cat([self._upper, torch.diag(diagonal.sqrt())]), mode="r")[1]
+
+        def solve(residual: Tensor) -> Tensor:
+            step = -_solve_with_factor(upper, self.transposed_times(residual))
+            return step - _solve_with_factor(upper, self.transposed_times(residual + self.times(step)) + damping * step)
+
+        return solve

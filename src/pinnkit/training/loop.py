@@ -3,14 +3,14 @@
 import copy
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from pinnkit.nn import HPKM
 from pinnkit.problem.constraints import Constraint
@@ -20,8 +20,8 @@ from pinnkit.training.history import History, Reason
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage, Stepper
-from pinnkit.training.regrid import Regrid
 from pinnkit.training.review import Review, review
+from pinnkit.training.session import Session
 from pinnkit.training.weighting import Prior, Weighting
 
 _DIVERGENCE_FACTOR = 1e6
@@ -43,12 +43,15 @@ class Track:
     stepper: Stepper
     history: History = field(default_factory=History)
     reviews: list[Review] = field(default_factory=list)
-    lowest: tuple[float, Tensor] | None = None
+    lowest: tuple[Tensor, Tensor] | None = None
     is_noisy: bool = False  # once noise is being fitted, a lower misfit no longer means a better model
 
     @staticmethod
     def start(objective: Objective, stage: Stage) -> "Track":
         return Track(objective, stage, stage.start(objective))
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "hybrids"}
 
     def switch(self, stage: Stage) -> None:
         self.stage, self.stepper = stage, stage.start(self.objective)
@@ -94,34 +97,43 @@ class Snapshot:
         )
 
 
+class Plan(Protocol):
+    """A way to train. Between two calls of `advance`, its attributes are all that a checkpoint must keep."""
+
+    def advance(self) -> Stop | None:
+        """Do a little of the work, and say why it has ended if it has."""
+
+    def snapshot(self) -> Snapshot | None:
+        """The best model so far."""
+
+
 class Run:
-    """Advances tracks against one clock, and keeps the best model that any of them has reached.
+    """Advances tracks on one problem, and keeps the best model that any of them has reached.
 
     `work` is a count of operations, in nominal seconds. Decisions use it in place of the clock, so that
     a seed fixes the result.
     """
 
-    def __init__(self, seconds: float | None, progress: bool, steps: int | None) -> None:
-        self.started, self.seconds = time.perf_counter(), seconds
-        self.bar = tqdm(total=steps, disable=not progress, unit="step", dynamic_ncols=True)
-        self.work = 0.0
+    def __init__(self, session: Session) -> None:
+        self.session, self.work = session, 0.0
         self.track: Track | None = None
         self.best: Snapshot | None = None
         self._record = math.inf
         self._pools: dict[Constraint, tuple[Batch, Tensor]] = {}
+        self._unread: list[tuple[float, Tensor]] = []  # each step's time, and its figures on the device
         self._step_seconds = self._review_seconds = 0.0
 
-    @property
-    def elapsed(self) -> float:
-        return time.perf_counter() - self.started
+    def __getstate__(self) -> dict:
+        return vars(self) | {"_pools": {}}
 
     def round(self, track: Track, steps: int | None = None, *, adapt: bool = True) -> Review:
         """Take a round of steps, review the model, then update the points and weights."""
         self.track = track
+        track.stepper.begin_round()
         for _ in range(track.stage.round_steps if steps is None else steps):
-            if self.seconds is not None and self.elapsed + self._step_seconds + self._review_seconds > self.seconds:
+            if self.session.time_left(self._step_seconds + self._review_seconds) < 0:
                 self.review(track)
-                raise Stop("time limit", f"The {self.seconds:g} s ran out")
+                raise Stop("time limit", f"The {self.session.seconds:g} s ran out")
             self._step(track)
             if track.stepper.stuck:
                 break
@@ -131,6 +143,7 @@ class Run:
         return findings
 
     def review(self, track: Track) -> Review:
+        self._read()
         before = time.perf_counter()
         findings, self._pools = review(track.objective)
         track.reviews.append(findings)
@@ -141,8 +154,9 @@ class Run:
         self._record = min(findings.score, self._record)
         if self.best is None or findings.score <= 1.3 * self._record or (track.is_noisy and findings.score < math.inf):
             self.best = Snapshot.of(track)
-        self.bar.set_postfix_str(f"residual {findings.score:.1e}, {track.objective.size} parameters", refresh=False)
+        self.session.bar.set_postfix_str(f"residual {findings.score:.1e}, {track.objective.size} parameters", False)
         self._review_seconds = time.perf_counter() - before
+        self.session.after_review()
         return findings
 
     def adapt(self, track: Track) -> None:
@@ -160,77 +174,54 @@ class Run:
         track.stepper.refresh()
 
     def _step(self, track: Track) -> None:
-        before, objective, number = time.perf_counter(), track.objective, len(track.history)
+        before, objective, number = time.perf_counter(), track.objective, len(track.history) + len(self._unread)
         for collocation in objective.collocations:
             period = collocation.redraw
             if period is not True and period and number and number % period == 0 and not collocation.is_complete:
                 objective.redraw(collocation)
                 track.stepper.refresh()
         start = objective.vector()
-        shares = objective.shares(track.stepper.step()).tolist()
-        loss = sum(shares)
-        record: dict[str, Any] = {"step": number + 1, "stage": type(track.stage).__name__, "seconds": self.elapsed}
-        record |= {"parameters": objective.size, "loss": loss}
-        for constraint, share in zip(objective.problem.constraints, shares, strict=True):
-            record[f"loss: {constraint.name}"] = record.get(f"loss: {constraint.name}", 0.0) + share
+        shares = objective.shares(track.stepper.step())
         with torch.no_grad():
-            record |= {f"unknown: {name}": float(constant()) for name, constant in objective.model.constants.items()}
-        record |= {f"xi {i + 1}" if i else "xi": hybrid.xi for i, hybrid in enumerate(track.hybrids)}
-        track.history.append(record)
-        self.bar.update()
-        if not loss <= _DIVERGENCE_FACTOR * max(track.history[0]["loss"], 1.0):
-            raise Stop("diverged", f"The loss reached {loss:.1e} at step {number + 1} of {record['stage']}")
-        if track.lowest is None or loss < track.lowest[0]:
-            track.lowest = loss, start
+            loss, (lowest, vector) = shares.sum(), track.lowest or (shares.new_full((), math.inf), start)
+            track.lowest = loss.fmin(lowest), torch.where(loss < lowest, start, vector)
+            watched = [constant() for constant in objective.model.constants.values()]
+            watched += [hybrid.logit.sigmoid() for hybrid in track.hybrids]
+            self._unread.append((self.session.elapsed, torch.cat([shares, *(value[None] for value in watched)])))
         self.work += track.stepper.work(objective.height, objective.size)
+        self.session.has_stepped = True
+        if len(self._unread) >= track.stepper.steps_between_reads:
+            self._read()
         self._step_seconds = time.perf_counter() - before
+
+    def _read(self) -> None:
+        """Bring the last steps' figures into the history, and stop if they show divergence."""
+        unread, self._unread, track = self._unread, [], self.track
+        if not unread or track is None:
+            return
+        constraints, size = track.objective.problem.constraints, track.objective.size
+        names = [f"unknown: {name}" for name in track.objective.model.constants]
+        names += [f"xi {i + 1}" if i else "xi" for i in range(len(track.hybrids))]
+        self.session.bar.update(len(unread))
+        for (seconds, _), values in zip(unread, torch.stack([row for _, row in unread]).tolist(), strict=True):
+            loss, stage = sum(values[: len(constraints)]), type(track.stage).__name__
+            record: dict[str, Any] = {"step": len(track.history) + 1, "stage": stage, "seconds": seconds}
+            record |= {"parameters": size, "loss": loss}
+            for constraint, share in zip(constraints, values, strict=False):
+                record[f"loss: {constraint.name}"] = record.get(f"loss: {constraint.name}", 0.0) + share
+            track.history.append(record | dict(zip(names, values[len(constraints) :], strict=True)))
+            if not loss <= _DIVERGENCE_FACTOR * max(track.history[0]["loss"], 1.0):
+                raise Stop("diverged", f"The loss reached {loss:.1e} at step {record['step']} of {stage}")
 
     def outcome(self) -> Snapshot | None:
         """The best model so far. No user function runs here, so it is safe after an interrupt or a failure."""
         track = self.track
         if track is None:
             return self.best
+        with suppress(Stop):
+            self._read()
         is_leading = self.best is None or (track.reviews and self.best.review is track.reviews[-1])
         if is_leading and track.lowest is not None:
             track.objective.assign(track.lowest[1])
             return replace(Snapshot.of(track), review=None)
         return self.best
-
-
-def require_feasible(objective: Objective, stages: list[Stage | Regrid]) -> None:
-    """A faulty schedule or grid should fail now, not after the earlier stages."""
-    if any(isinstance(stage, Regrid) for stage in stages):
-        objective = objective.successor(copy.deepcopy(objective.model), objective.rows)
-    for stage in stages:
-        if isinstance(stage, Regrid):
-            stage.apply(objective)
-        else:
-            stage.start(objective)
-
-
-def run_stages(run: Run, objective: Objective, stages: list[Stage | Regrid]) -> Stop:
-    """Run the user's stages in turn. If they all finish, the last model is the result, as in a plain loop."""
-    require_feasible(objective, stages)
-    track, causes = Track.start(objective, next(stage for stage in stages if isinstance(stage, Stage))), []
-    run.review(track)
-    for stage in stages:
-        if isinstance(stage, Regrid):
-            stage.apply(objective)
-            run.review(track)
-            continue
-        track.switch(stage)
-        run.bar.set_description(type(stage).__name__, refresh=False)
-        first, cause = len(track.history), f"took all {stage.steps} steps"
-        while (left := first + stage.steps - len(track.history)) > 0:
-            before = len(track.history)
-            run.round(track, min(left, stage.round_steps), adapt=False)
-            # New points and weights often free a stuck optimiser. Stuck again at once, it is done.
-            if track.stepper.stuck and len(track.history) == before + 1:
-                cause = f"stopped after {len(track.history) - first} steps because {track.stepper.stuck}"
-                break
-            run.adapt(track)
-        causes.append(f"{type(stage).__name__} {cause}")
-    if track.reviews[-1].score == math.inf:
-        return Stop("diverged", "The last model is not finite at fresh points")
-    run.best = Snapshot.of(track)
-    return Stop("finished", "; ".join(causes))

@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from pinnkit.derivatives import functions
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule, propagate
+from pinnkit.nn import MLP
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Unknown
-from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
+from pinnkit.training import transforms
 
 # An infinite axis is compressed by arctan(distance / (_REACH × spread)): nearly linear where the points are.
 _REACH = 3.0
@@ -23,17 +25,22 @@ def _buffer(values: Sequence[float] | np.ndarray) -> Tensor:
 
 
 class InputMap(JetModule):
-    """Carries each input onto [−1, 1]: linearly if its range is finite, else through an arctangent."""
+    """Carries each input onto [−1, 1]: linearly if its range is finite, else through an arctangent.
+
+    An input at one of the `embedded` positions then becomes two, the cosine and sine of its angle round the period.
+    """
 
     centre: Tensor
     length: Tensor
     gain: Tensor
     lift: Tensor
 
-    def __init__(self, centre: np.ndarray, spread: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    def __init__(
+        self, centre: np.ndarray, spread: np.ndarray, low: np.ndarray, high: np.ndarray, embedded: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         infinite, line = np.isinf(high - low), np.isinf(low) & np.isinf(high)
-        self.is_linear = not infinite.any()
+        self.is_linear, self.embedded = not infinite.any(), list(embedded)
         self.register_buffer("centre", _buffer(centre))
         self.register_buffer("length", _buffer(np.where(infinite, _REACH * spread, spread)))
         self.register_buffer("gain", _buffer(np.where(line, 2, 4) / math.pi * infinite))
@@ -41,10 +48,16 @@ class InputMap(JetModule):
 
     def jet(self, jet: Jet) -> Jet:
         jet = jet.holding(jet.shifted(-self.centre).data / self.length)
-        if self.is_linear:
+        if not self.is_linear:
+            compressed = jet.through(functions.arctan).affine(self.gain, self.lift)
+            jet = jet.holding(torch.where(self.gain > 0, compressed.data, jet.data))
+        if not self.embedded:
             return jet
-        compressed = jet.through(functions.arctan).affine(self.gain, self.lift)
-        return jet.holding(torch.where(self.gain > 0, compressed.data, jet.data))
+        columns, phases = list(jet.data.split(1, dim=-1)), self.centre.new_tensor([math.pi / 2, 0])
+        for position in self.embedded:
+            angles = jet.holding(columns[position]).affine(torch.full_like(phases, math.pi), phases)
+            columns[position] = angles.through(functions.sine).data
+        return jet.holding(torch.cat(columns, dim=-1))
 
     def slopes(self, inputs: Tensor) -> Tensor:
         """The map's slope along each input, relative to its slope at the centre."""
@@ -55,43 +68,79 @@ class Branch(JetModule):
     """A network and its fields: field = offset + scale × output, or the exponential of that if positive.
 
     Its inputs are the `columns` of a point or, for a law such as k(u), the fields named in `states`.
+    A field with a transform gets that of `reach` × scale × output.
     """
 
     offset: Tensor
     scale: Tensor
+    reach: Tensor
     positive: Tensor
 
-    def __init__(self, problem: Problem, fields: Sequence[str], network: nn.Module, scaling: bool) -> None:
+    def __init__(self, problem: Setting, fields: Sequence[str], network: nn.Module, scaling: bool) -> None:
         super().__init__()
-        self.fields, self.network = list(fields), network
+        self.fields, self.network, self.is_scaled = list(fields), network, scaling
         inputs = problem.names.inputs[fields[0]]
         self.states = [name for name in inputs if name in problem.fields]
         self.columns = [c for axis in problem.axes if axis in inputs for c in problem.axes.columns(axis)]
-        self.width = len(self.states or self.columns)
-        unit = np.ones(self.width)
-        ranges = [0 * unit, unit, -unit, unit]
-        if scaling and self.columns:
-            domain = problem.domain
-            ranges = [a[self.columns] for a in (problem.centre, problem.spread, domain.low, domain.high)]
-        self.input_map = InputMap(*ranges)
-        self.register_buffer("offset", _buffer(np.zeros(len(fields))))
-        self.register_buffer("scale", _buffer(np.ones(len(fields))))
+        self.width = problem.network_width(fields[0])
+        embedded = [self.columns.index(column) for column in problem.embedded.get(fields[0], ())]
+        ranges = np.outer([0.0, 1, -1, 1], np.ones(len(self.states or self.columns)))
+        if self.columns:
+            is_shared = len(set(map(problem.region, fields))) == 1
+            region = problem.region(fields[0]) if is_shared else problem.domain
+            focus = problem.focus(fields[0]) if is_shared else (problem.centre, problem.spread)
+            scaled = slice(None) if scaling else embedded
+            ranges[:, scaled] = np.array([*focus, region.low, region.high])[:, self.columns][:, scaled]
+        self.input_map = InputMap(*ranges, embedded)  # type: ignore[call-arg]
+        for name, value in (("offset", 0.0), ("scale", 1.0), ("reach", 1.0)):
+            self.register_buffer(name, _buffer(np.full(len(fields), value)))
         self.register_buffer("positive", _buffer([problem.fields[field].positive for field in fields]))
         self.has_positive = bool(self.positive.any())
+        self.take_transforms(problem)
+
+    def take_transforms(self, problem: Setting) -> None:
+        self.transforms = {i: problem.transforms[f] for i, f in enumerate(self.fields) if f in problem.transforms}
 
     def inputs(self, coordinates: Jet) -> Jet:
-        """The network's input at some points, which no parameter changes."""
-        return self.input_map.jet(coordinates.holding(coordinates.data[..., self.columns]))
+        """What no parameter changes at some points: the network's input, then each transform's frame."""
+        is_all = len(self.columns) == coordinates.data.shape[-1]
+        own = self.input_map.jet(coordinates if is_all else coordinates.holding(coordinates.data[..., self.columns]))
+        frames = [transforms.frame(formula, coordinates) for formula in self.transforms.values()]
+        return own.holding(torch.cat([own.data, *frames], dim=-1)) if frames else own
 
     def jet(self, jet: Jet) -> Jet:
-        """The fields, from the network's input."""
-        out = propagate(self.network, jet)
+        """The fields, from `inputs`."""
+        widths = [transforms.frame_width(formula, jet.plan) for formula in self.transforms.values()]
+        own, *frames = jet.data.split([self.width, *widths], dim=-1) if widths else [jet.data]
+        out = propagate(self.network, jet.holding(own))
         data = out.data[..., None] if out.data.ndim < jet.data.ndim else out.data
         out = jet.holding(data).affine(self.scale, self.offset)
+        if frames:
+            columns = list(out.data.unbind(dim=-1))
+            for (i, formula), frame in zip(self.transforms.items(), frames, strict=True):
+                columns[i] = transforms.transformed(formula, jet.plan, frame, columns[i] * self.reach[i])
+            out = jet.holding(torch.stack(columns, dim=-1))
         if not self.has_positive:
             return out
         exponential = out.holding(out.data * self.positive).through(functions.exp)
         return out.holding(torch.where(self.positive, exponential.data, out.data))
+
+    @torch.no_grad()
+    def refocus(self, column: int, centre: float, spread: float) -> None:
+        """Scale a finite column to a new range. An MLP's first layer takes up the change, and keeps its function."""
+        if not self.is_scaled:
+            return
+        position, scaling = self.columns.index(column), self.input_map
+        if type(self.network) is MLP:
+            weight, bias = self.network.layers[0].parameters()
+            own = weight[:, position + sum(earlier < position for earlier in scaling.embedded)]
+            import os
+
+            rho = float(os.environ.get("RHO", 1))
+            bias += own * (centre - spread - scaling.centre[position]) / scaling.length[position]
+            own *= rho * spread / scaling.length[position]
+            bias += own
+        scaling.centre[position], scaling.length[position] = centre, spread
 
 
 class Constant(nn.Module):
@@ -138,19 +187,20 @@ class Constant(nn.Module):
         return self.from_raw(self.raw)
 
 
-def _outline(problem: Problem) -> tuple[list[str], ...]:
+def _outline(problem: Setting) -> tuple[list[str], ...]:
     """What a model must share with a problem."""
     lengths = problem.domain.high - problem.domain.low
     axes = [f"{'unbounded ' * bool(np.isinf(n))}{a}" for a, n in zip(problem.axes.labels, lengths, strict=True)]
     inputs = problem.names.inputs
     fields = [f"{'positive ' * f.positive}{name}({', '.join(inputs[name])})" for name, f in problem.fields.items()]
+    fields = [text + ", exactly periodic" * (f in problem.embedded) for text, f in zip(fields, inputs, strict=True)]
     return axes, fields, list(problem.unknowns)
 
 
 class FieldModel(nn.Module):
     """All fields of a problem, as a module from `(N, columns)` to `(N, fields)` in physical units."""
 
-    def __init__(self, problem: Problem, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
+    def __init__(self, problem: Setting, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
         super().__init__()
         self.fields, self.outline = list(problem.fields), _outline(problem)
         branches = [Branch(problem, fields, network, scaling) for fields, network in networks.items()]
@@ -171,13 +221,15 @@ class FieldModel(nn.Module):
         """The branch that computes a field, and the field's column in its output."""
         return next((b, b.fields.index(field)) for b in self.branches if field in b.fields)
 
-    def adopt(self, problem: Problem) -> None:
+    def adopt(self, problem: Setting) -> None:
         """Go on with another problem of the same fields. Constants keep the values that their new bounds allow."""
         if self.outline != _outline(problem):
             raise ProblemError(
                 f"The model was trained with the axes, fields and unknowns {self.outline}, and the problem has "
                 f"{_outline(problem)}. Leave out model=, or pass a plain network."
             )
+        for branch in self.branches:
+            branch.take_transforms(problem)
         for name, constant in self.constants.items():
             value, unknown = float(constant().detach()), problem.unknowns[name]
             if (constant.low, constant.high) != unknown.limits:
@@ -189,6 +241,10 @@ class FieldModel(nn.Module):
         like = self.branches[0].scale
         return torch.tensor(array, dtype=like.dtype, device=like.device)
 
+    def pieces(self, points: np.ndarray) -> Iterator[tuple["FieldModel", np.ndarray]]:
+        """Each model that computes the fields at some of the points, with the numbers of those."""
+        yield self, np.arange(len(points))
+
     def passes(self, points: Tensor) -> Iterator[tuple[Branch, Tensor, dict[str, Tensor]]]:
         """Each branch with its network's input, and the fields so far."""
         values: dict[str, Tensor] = {}
@@ -199,7 +255,7 @@ class FieldModel(nn.Module):
             else:
                 inputs = branch.inputs(Jet.of_values(points)).value
             values.update(zip(branch.fields, branch(inputs).unbind(dim=-1), strict=True))
-            yield branch, inputs, values
+            yield branch, inputs[:, : branch.width], values
 
     def forward(self, points: Tensor) -> Tensor:
         *_, (_, _, values) = self.passes(points)

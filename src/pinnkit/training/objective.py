@@ -1,8 +1,8 @@
 """The objective: one weighted residual vector, its squared norm and its Jacobian."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -18,10 +18,13 @@ from pinnkit.training.assembly import assemble
 from pinnkit.training.batch import Batch
 from pinnkit.training.collocation import Collocation, default_count
 from pinnkit.training.compiled import Compiler
-from pinnkit.training.jacobian import Block, Jacobian
+from pinnkit.training.jacobian import Jacobian
+from pinnkit.training.linearisation import Lineariser
 from pinnkit.training.model import FieldModel
-from pinnkit.training.penalties import penalised_layers, penalty_block
-from pinnkit.training.scaling import Size, estimate_sizes
+from pinnkit.training.penalties import penalised_layers
+from pinnkit.training.pieces import Piece, cut, passes
+from pinnkit.training.scaling import Size, estimate_sizes, residual_scale
+from pinnkit.training.team import ALONE, Team
 from pinnkit.training.weighting import Prior, Weighting
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
@@ -46,8 +49,9 @@ class Objective:
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
         require_finite: bool = True,
+        team: Team = ALONE,
     ) -> None:
-        self.problem, self.rng = problem, np.random.default_rng(seed)
+        self.problem, self.team, self.rng = problem, team, np.random.default_rng(seed)
         self.model = assemble(problem, model, scaling=scaling, device=device, dtype=dtype)
         self.find_parameters()
         self.rows = rows or (1000 if problem.axes.width == 1 else min(max(2 * self.size, 1000), 2500))
@@ -57,27 +61,35 @@ class Objective:
         ]
         self.weighting = Weighting(problem)
         self.prior: Prior | None = None
-        self._buffers: dict[Constraint, Tensor] = {}
+        self.lineariser = Lineariser(self)
+        if problem.transforms or problem.embedded:
+            self._find_imposed()
         self.balance()
         if require_finite:
             self._require_finite()
 
     def find_parameters(self) -> None:
         """Take up a change of the model's parameters, as after refining a KAN."""
-        self._parameters, self._penalised = trained_parameters(self.model), penalised_layers(self.model)
+        self._parameters, self.penalised = trained_parameters(self.model), penalised_layers(self.model)
         if not self._parameters:
             raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
         ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
         self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
         self.size = ends[-1]
 
+    def __getstate__(self) -> dict:
+        kept = ("problem", "team", "rng", "model", "rows", "collocations", "weighting", "prior")
+        return {name: getattr(self, name) for name in kept}
+
     def __setstate__(self, state: dict) -> None:
-        self.__dict__.update(state)
+        vars(self).update(state)
         self.find_parameters()
+        self.lineariser = Lineariser(self)
+        self.refresh()
 
     def successor(self, model: FieldModel, rows: int) -> "Objective":
         """The objective of another model, with this one's noise levels, strictness and held-out readings."""
-        successor = Objective(self.problem, model, seed=self.rng, rows=rows, require_finite=False)
+        successor = Objective(self.problem, model, seed=self.rng, rows=rows, require_finite=False, team=self.team)
         successor.weighting = self.weighting.copy()
         for mine, theirs in zip(self.collocations, successor.collocations, strict=True):
             theirs.held_out, theirs.density = mine.held_out, mine.density
@@ -114,7 +126,7 @@ class Objective:
         shares: dict[str, Tensor] = {}
         for constraint, share in zip(self.problem.constraints, self.shares(self.residual()), strict=True):
             shares[constraint.name] = shares.get(constraint.name, 0) + share
-        for layer in self._penalised:
+        for layer in self.penalised:
             shares["penalty"] = shares.get("penalty", 0) + layer.penalty()
         return shares
 
@@ -126,7 +138,7 @@ class Objective:
 
     def redraw(self, collocation: Collocation) -> None:
         if collocation.adaptive:
-            pool = collocation.draw(4 * len(collocation.batch))
+            pool = collocation.draw(max(len(collocation.batch), min(4 * len(collocation.batch), 2**16)))
             with torch.no_grad():
                 collocation.adapt(pool, pool.residuals())
         else:
@@ -144,6 +156,12 @@ class Objective:
 
     def balance(self) -> None:
         """Set the automatic weights, so that each term's Jacobian has unit norm."""
+        if self.weighting.automatic:
+            self.weighting.balance(self._row_norms())
+        self.refresh()
+
+    def _row_norms(self) -> dict[Constraint, np.ndarray]:
+        """The mean squared norm of the Jacobian's rows, for each component of each constraint."""
         norms = {}
         for batch in self.batches:
             batch = batch.thinned(max(16, min(_BALANCE_POINTS, 2**23 // self.size)))
@@ -151,13 +169,16 @@ class Objective:
             for component, _, block in batch.gradients(self.columns)[1]:
                 squares[component] += torch.linalg.vector_norm(block, dim=1, dtype=torch.float64).square()
             norms[batch.constraint] = (squares.cpu().numpy() * self.weighting.precision(batch) ** 2).mean(axis=1)
-        self.weighting.balance(norms)
-        self.refresh()
+        return norms
 
     def refresh(self) -> None:
         """Take up a change of points or weights."""
-        self._factors = [self.model.tensor(self.weighting.factors(batch)) for batch in self.batches]
-        self._ridge = (self.weighting.chi_square_weight * self.prior.precision).sqrt() if self.prior else None
+        factors = [self.model.tensor(self.weighting.factors(batch)) for batch in self.batches]
+        self.pieces = cut(self.batches, factors, self.team)
+        self.own_pieces = [piece for piece in self.pieces if piece.rank == self.team.rank]
+        self._passes = passes(self.own_pieces)
+        self._state = [*self.model.parameters(), *self.model.buffers()]
+        self.ridge = (self.weighting.chi_square_weight * self.prior.precision).sqrt().double() if self.prior else None
         self._heights = [len(batch) * batch.constraint.size for batch in self.batches]
 
     def vector(self) -> Tensor:
@@ -171,23 +192,43 @@ class Objective:
 
     def residual(self) -> Tensor:
         """The weighted residual vector, whose squared norm is the loss."""
-        parts = [(batch.residuals() * f).flatten() for batch, f in zip(self.batches, self._factors, strict=True)]
-        return self._with_prior(parts + [layer.penalty_rows() for layer in self._penalised])
+        physics = self._gathered(self.own_pieces, [piece.residual() for piece in self.own_pieces])
+        return self.with_prior([physics, *(layer.penalty_rows() for layer in self.penalised)])
 
-    def differentiate(self, compiler: Compiler | None = None) -> Sequence[Tensor]:
-        """The residual vector, then the loss's gradient in each parameter."""
-        return compiler(self._pass, self.tensors(), tuple(self._heights)) if compiler else self._pass()
+    def _gathered(self, pieces: Sequence[Piece], parts: Sequence[Tensor]) -> Tensor:
+        if self.team.size == 1:
+            return torch.cat([parts[i] for i in sorted(range(len(parts)), key=lambda i: pieces[i].rows.start)])
+        out = self._parameters[0].new_zeros(self.height)
+        for piece, part in zip(pieces, parts, strict=True):
+            out[piece.rows] = part
+        return self.team.sum(out)
+
+    def differentiate(self, compiler: Compiler | None = None) -> tuple[Tensor, Tensor]:
+        """The residual vector and the loss's flat gradient, a few thousand points at a time."""
+        pieces, parts, gradient = [], [], self._parameters[0].new_zeros(self.size)
+        for group in self._passes:
+            run = partial(self._pass, lambda group=group: torch.cat([piece.residual() for piece in group]))
+            if compiler is None:
+                residual, own = run()
+            else:
+                tensors = [tensor for piece in group for tensor in (piece.factor, *piece.batch.tensors())]
+                residual, own = compiler(run, self._state + tensors, tuple((p.term, len(p.batch)) for p in group))
+            gradient += own
+            pieces += group
+            parts += residual.clone().split([piece.rows.stop - piece.rows.start for piece in group])
+        residual, gradient = self._gathered(pieces, parts), self.team.sum(gradient)
+        if not self.penalised and self.prior is None:
+            return residual, gradient
+        rows, own = self._pass(lambda: self.with_prior([layer.penalty_rows() for layer in self.penalised]))
+        return torch.cat([residual, rows]), gradient + own
 
     @torch.enable_grad()
-    def _pass(self) -> tuple[Tensor, ...]:
-        residual = self.residual()
+    def _pass(self, rows: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
+        residual = rows()
+        if not residual.requires_grad:  # these terms reach only frozen parameters
+            return residual, residual.new_zeros(self.size)
         gradients = torch.autograd.grad(residual, self._parameters, 2 * residual.detach(), materialize_grads=True)
-        return residual.detach(), *gradients
-
-    def tensors(self) -> list[Tensor]:
-        """All that `residual` reads and training may change."""
-        tensors = [*self.model.parameters(), *self.model.buffers(), *self._factors]
-        return tensors + [tensor for batch in self.batches for tensor in batch.tensors()]
+        return residual.detach(), torch.cat([gradient.reshape(-1) for gradient in gradients])
 
     def shares(self, residual: Tensor) -> Tensor:
         """Each constraint's share of the loss."""
@@ -200,32 +241,21 @@ class Objective:
         return sum(s for c, s in shares.items() if not c.readings), {c: shares[c] for c in self.problem.observations}
 
     def linearise(self) -> tuple[Tensor, Jacobian]:
-        """The residual vector and its Jacobian, in float64. The next call overwrites the Jacobian."""
-        self.require_jacobian_fits()
-        parts, blocks, top = [], [], 0
-        for batch, factor in zip(self.batches, self._factors, strict=True):
-            residuals, pieces = batch.gradients(self.columns, factor)
-            reach = self._reach(batch)
-            matrix = self._buffer(batch, reach.stop - reach.start)
-            unwritten = {(k, c.start): c for k in range(len(matrix)) for c in self.columns.values()}
-            for component, columns, piece in pieces:
-                target = matrix[component, :, columns.start - reach.start : columns.stop - reach.start]
-                target.copy_(piece) if unwritten.pop((component, columns.start), None) else target.add_(piece)
-            for (component, start), columns in unwritten.items():
-                if reach.start <= start < reach.stop:
-                    matrix[component, :, start - reach.start : columns.stop - reach.start] = 0
-            parts.append(residuals.flatten())
-            emphasis = self.weighting.emphasis.get(batch.constraint, 1.0)
-            blocks.append(Block(slice(top, top + residuals.numel()), reach, matrix.flatten(0, 1), emphasis))
-            top += residuals.numel()
-        for layer in self._penalised:
-            rows, block = penalty_block(layer, self.columns, top)
-            parts.append(rows)
-            blocks.append(block)
-            top += len(rows)
-        with torch.no_grad():
-            ridge = None if self._ridge is None else self._ridge.double()
-            return self._with_prior(parts).double(), Jacobian(blocks, self.size, ridge)
+        """The residual vector and its dense Jacobian, in float64. The next call overwrites the Jacobian."""
+        if self.height * self.size > MOST_JACOBIAN_ENTRIES:
+            raise ValueError(
+                f"The Jacobian of {self.height:,} rows by {self.size:,} parameters needs "
+                f"{8e-9 * self.height * self.size:.1f} GB, and the limit is {8e-9 * MOST_JACOBIAN_ENTRIES:.1f} GB. "
+                "Use fewer points or a smaller model."
+            )
+        return self.lineariser.dense()
+
+    def linear_model(self) -> tuple[Tensor, Jacobian]:
+        """The same for an optimiser, in whichever form suits its size."""
+        return self.lineariser.best()
+
+    def require_jacobian_fits(self) -> None:
+        self.lineariser.require_fit()
 
     def gradients_of(self, expression: Bound, coordinates: np.ndarray) -> Tensor:
         """The `(N, parameters)` Jacobian of any expression at some points."""
@@ -250,36 +280,29 @@ class Objective:
         """How many readings of each column a Jacobian has room for, beside the physics."""
         return max(100, MOST_JACOBIAN_ENTRIES // (4 * self.size * max(len(self.problem.observations), 1)))
 
-    def require_jacobian_fits(self) -> None:
-        if not self.jacobian_fits:
-            raise ValueError(
-                f"The Jacobian of {self.height:,} rows by {self.size:,} parameters needs "
-                f"{8e-9 * self.height * self.size:.1f} GB, and the limit is {8e-9 * MOST_JACOBIAN_ENTRIES:.1f} GB. "
-                "Use fewer points or a smaller model, or train with pk.Adam and pk.LBFGS."
-            )
+    @property
+    def can_be_traced(self) -> bool:
+        """A trace would freeze what NumPy computes from the points."""
+        parts = [part for constraint in self.problem.constraints for part in constraint.parts]
+        return not any(bound.uses_numpy for part in parts for bound in part.expressions)
 
     def release(self) -> None:
         """Free the Jacobian's memory."""
-        self._buffers.clear()
+        self.lineariser.release()
 
-    def _with_prior(self, parts: list[Tensor]) -> Tensor:
-        if self.prior is not None and self._ridge is not None:
-            parts.append(self._ridge * (torch.cat([p.reshape(-1) for p in self._parameters]) - self.prior.mean))
-        return torch.cat(parts)
+    def with_prior(self, parts: list[Tensor]) -> Tensor:
+        if self.prior is not None and self.ridge is not None:
+            vector = torch.cat([parameter.reshape(-1) for parameter in self._parameters])
+            parts = [*parts, self.ridge.to(vector) * (vector - self.prior.mean)]
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
 
-    def _reach(self, batch: Batch) -> slice:
-        """The span of the parameters that a batch depends on."""
-        modules: list[nn.Module] = [branch for branch, _, _ in batch.evaluations[0].passes]
-        modules += [self.model.constants[q.owner] for q in batch.constraint.quantities if q.kind == "constant"]
-        spans = [self.columns[id(p)] for module in modules for p in trained_parameters(module)]
-        return slice(min((s.start for s in spans), default=0), max((s.stop for s in spans), default=0))
-
-    def _buffer(self, batch: Batch, width: int) -> Tensor:
-        # Reused between steps: fresh memory of this size costs as much in page faults as filling it.
-        shape = (batch.constraint.size, len(batch), width)
-        if batch.constraint not in self._buffers or self._buffers[batch.constraint].shape != shape:
-            self._buffers[batch.constraint] = batch.data.new_empty(shape, dtype=torch.float64)
-        return self._buffers[batch.constraint]
+    def _find_imposed(self) -> None:
+        """A condition that a transform or an embedding meets already has a Jacobian of pure rounding."""
+        for batch, norms in zip(self.batches, self._row_norms().values(), strict=True):
+            scale = residual_scale(self.problem, *batch.thinned(_BALANCE_POINTS).sensitivities(), self.stated_sizes)
+            if batch.constraint.kind != "integral":
+                rounding = 1e3 * torch.finfo(batch.data.dtype).eps * scale.cpu().numpy()
+                self.weighting.imposed[batch.constraint] = norms < rounding**2
 
     @torch.no_grad()
     def _require_finite(self) -> None:

@@ -1,7 +1,8 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,13 @@ from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import chunks
 from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.posterior import Estimate, Posterior
 from pinnkit.training.review import Review, review
 from pinnkit.training.summary import summarise
 from pinnkit.training.train import Outcome
+from pinnkit.training.windows import Marched
 
 
 class Result:
@@ -85,17 +88,37 @@ class Result:
 
     @property
     def network(self) -> nn.Module:
-        """The trained network without its scaling: the trained copy of the model that was passed in."""
-        networks = {"_".join(branch.fields): branch.network for branch in self.model.branches}
-        return DualNetwork(**networks) if len(networks) > 1 else networks.popitem()[1]
+        """The trained copy of the model that was passed in, without its scaling. Time windows give a list of them."""
+        if isinstance(self.model, Marched):
+            return nn.ModuleList(map(_network, self.model.windows))
+        return _network(self.model)
+
+    @property
+    def windows(self) -> list[tuple[float, float]]:
+        """The time windows that were solved one after another, if there were any."""
+        return list(pairwise(self.model.edges)) if isinstance(self.model, Marched) else []
+
+    def _by_pieces(self, points: np.ndarray) -> Iterator[tuple[FieldModel, np.ndarray | slice]]:
+        """A few thousand points at a time, with the model that covers them."""
+        for chunk in chunks(len(points), 65_536 if isinstance(self.model, Marched) else 4096):
+            for model, rows in self.model.pieces(points[chunk]):
+                yield model, chunk if len(rows) == len(points[chunk]) else rows + chunk.start
+
+    def _outside(self, fields: Iterable[str], points: np.ndarray) -> np.ndarray:
+        outside = np.zeros(len(points), dtype=bool)
+        for home in {self.problem.supports[field] for field in fields if field in self.problem.supports}:
+            outside |= ~home.contains(points)
+        return outside
 
     def predict(self, **coordinates: Any) -> dict[str, np.ndarray]:
-        """Each field at the given coordinates, in their broadcast shape."""
+        """Each field at the given coordinates, in their broadcast shape. It is NaN outside its own subdomain."""
         points, shape = self.problem.axes.join(coordinates)
-        values = np.empty((len(self.problem.fields), len(points)))
+        values = np.full((len(self.problem.fields), len(points)), np.nan)
         with torch.no_grad():
-            for rows in chunks(len(points)):
-                values[:, rows] = self.model(self.model.tensor(points[rows])).T.cpu().numpy()
+            for model, rows in self._by_pieces(points):
+                values[:, rows] = model(model.tensor(points[rows])).T.cpu().numpy()
+        for field, row in zip(self.problem.fields, values, strict=True):
+            row[self._outside([field], points)] = np.nan
         return {field: row.reshape(shape) for field, row in zip(self.problem.fields, values, strict=True)}
 
     def evaluate(self, function: Callable[..., Any] | str, /, **coordinates: Any) -> Any:
@@ -116,9 +139,19 @@ class Result:
             return (bound.at(problem.names, points) if len(points) else np.empty(0)).reshape(shape)
         probe(bound, problem.names, points, is_residual=False)
         with torch.no_grad():
-            parts = [
-                [r.cpu().numpy() for r in bound(Evaluation(self.model, problem.names, quantities, points[rows])())]
-                for rows in chunks(len(points))
-            ]
-        results = tuple(np.concatenate(part).reshape(shape + part[0].shape[1:]) for part in zip(*parts, strict=True))
-        return results if len(results) > 1 else results[0]
+            first = self.model.windows[0] if isinstance(self.model, Marched) else self.model
+            shapes = [result.shape[1:] for result in bound(Evaluation(first, problem.names, quantities, points[:2])())]
+            results = [np.full((len(points), *own), np.nan) for own in shapes]
+            for model, rows in self._by_pieces(located):
+                parts = bound(Evaluation(model, problem.names, quantities, points[rows])())
+                for result, part in zip(results, parts, strict=True):
+                    result[rows] = part.cpu().numpy()
+        for result in results:
+            result[self._outside([quantity.owner for quantity in quantities], located)] = np.nan
+        shaped = tuple(result.reshape(shape + result.shape[1:]) for result in results)
+        return shaped if len(shaped) > 1 else shaped[0]
+
+
+def _network(model: FieldModel) -> nn.Module:
+    networks = {"_".join(branch.fields): branch.network for branch in model.branches}
+    return DualNetwork(**networks) if len(networks) > 1 else networks.popitem()[1]

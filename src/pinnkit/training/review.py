@@ -8,11 +8,10 @@ from torch import Tensor
 
 from pinnkit.problem.constraints import Constraint
 from pinnkit.training.batch import Batch
-from pinnkit.training.collocation import default_count
+from pinnkit.training.collocation import MOST_FRESH_POINTS
 from pinnkit.training.objective import Objective
-from pinnkit.training.scaling import Size, measured_sizes, unit_size
+from pinnkit.training.scaling import Size, measured_sizes, residual_scale, rms
 
-_MOST_FRESH_POINTS = 16_384
 _MOST_GROWTH = 30.0
 
 
@@ -74,12 +73,11 @@ class Review:
 def field_sizes(objective: Objective) -> dict[str, Size]:
     """The fields' present sizes. A constant field is given a spread far below its scale, in place of zero."""
     model = objective.model
-    points = model.tensor(objective.problem.sample(1024, objective.rng).coordinates)
-    sizes = measured_sizes(model, points)
+    sizes = measured_sizes(objective.problem, model, objective.rng)
     for field, size in sizes.items():
         branch, column = model.locate(field)
         floor = 1e-4 * float(branch.scale[column]) * (size.mean if branch.positive[column] else 1)
-        sizes[field] = Size(size.mean, max(size.spread, floor))
+        sizes[field] = Size(size.mean, max(size.spread, floor, objective.problem.least_spreads.get(field, 0.0)))
     return sizes
 
 
@@ -88,39 +86,20 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
     sizes, findings, pools = field_sizes(objective), {}, {}
     units = dict.fromkeys(objective.problem.unknowns, np.inf)
     # A solution that has outgrown what the problem states must not make a missed condition look small.
-    stated = objective.stated_sizes
-    capped = {f: Size(size.mean, min(size.spread, _MOST_GROWTH * stated[f].spread)) for f, size in sizes.items()}
+    most = {f: _MOST_GROWTH * size.spread for f, size in objective.stated_sizes.items()}
+    capped = {f: Size(size.mean, min(size.spread, most[f])) for f, size in sizes.items()}
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
-        if constraint.readings:
-            pool = Batch.of_readings(
-                objective.model, constraint, collocation.held_out if len(collocation.held_out) else None
-            )
-        else:
-            count = 4 * max(len(collocation.batch), default_count(problem, constraint, 256))
-            points = problem.sample(min(count, _MOST_FRESH_POINTS), objective.rng, constraint.place)
-            pool = Batch(objective.model, constraint, points)
+        pool = collocation.fresh()
         residuals, sensitivities = pool.sensitivities()
         yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
-        parts = residuals.new_zeros(residuals.shape)
-        for quantity, (values, slopes) in sensitivities.items():
-            if quantity.of_field:
-                # The value counts by its spread, so that an offset such as 300 K does not hide a residual.
-                size = unit_size(problem, quantity, yardsticks) + (values.abs() if quantity.order() else 0)
-                parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
-        if not any(quantity.of_field for quantity in sensitivities):
-            parts = sum(((slopes * values).abs() for values, slopes in sensitivities.values()), parts)
-        scale = _rms(parts).clamp(min=1e-300)
+        scale = residual_scale(problem, residuals, sensitivities, yardsticks)
         for quantity, (_, slopes) in sensitivities.items():
-            if quantity.kind == "constant":
-                units[quantity.owner] = min(units[quantity.owner], float((scale / _rms(slopes)).min()))
+            if quantity.kind == "constant" and constraint.kind != "integral":
+                units[quantity.owner] = min(units[quantity.owner], float((scale / rms(slopes)).min()))
         with torch.no_grad():
-            trained = collocation.batch.thinned(_MOST_FRESH_POINTS).residuals()
-        fresh, at_training = (float((_rms(r) / scale).max()) for r in (residuals, trained))
+            trained = collocation.batch.thinned(MOST_FRESH_POINTS).residuals()
+        fresh, at_training = (float((rms(r) / scale).max()) for r in (residuals, trained))
         findings[constraint] = Finding(fresh, at_training, scale.cpu().numpy())
         pools[constraint] = pool, residuals
     return Review(findings, sizes, units), pools
-
-
-def _rms(values: Tensor) -> Tensor:
-    return values.double().square().mean(dim=1).sqrt()

@@ -1,5 +1,6 @@
 """The size of each field, estimated from the problem statement alone."""
 
+import copy
 import math
 from dataclasses import dataclass
 
@@ -10,14 +11,18 @@ from torch import Tensor
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule
 from pinnkit.problem.binding import blame
+from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.terms import Interface
 from pinnkit.sampling import Uniform
-from pinnkit.training.batch import Batch
+from pinnkit.training.batch import Batch, IntegralBatch
 from pinnkit.training.model import FieldModel
+from pinnkit.training.transforms import typical_terms
 
 # A smooth field of size 1 on [−1, 1] has derivatives of about this size to the power of their order.
 _TYPICAL_WAVENUMBER = 1.5
+_VALUED = ("equation", "boundary", "initial", "observation")
 
 
 @dataclass(frozen=True)
@@ -34,46 +39,79 @@ class _Zero(JetModule):
 
 
 def unit_size(problem: Problem, quantity: Quantity, sizes: dict[str, Size]) -> float:
-    """How large a quantity is if its field varies smoothly over the domain, by its spread."""
+    """How large a quantity is if its field varies smoothly over its region, by its spread."""
     spreads = [sizes[field].spread if field in sizes else 1.0 for field in problem.fields]
-    lengths = np.concatenate([problem.spread / _TYPICAL_WAVENUMBER, spreads])[list(quantity.columns)]
+    lengths = np.concatenate([problem.focus(quantity.owner)[1] / _TYPICAL_WAVENUMBER, spreads])[list(quantity.columns)]
     if quantity.kind == "derivative":
         return sizes[quantity.owner].spread / float(lengths.prod())
     return sizes[quantity.owner].spread * float((lengths ** -float(quantity.order())).max())
 
 
-def apply_sizes(model: FieldModel, sizes: dict[str, Size]) -> None:
+def rms(values: Tensor) -> Tensor:
+    return values.double().square().mean(dim=1).sqrt()
+
+
+def residual_scale(
+    problem: Problem, residuals: Tensor, sensitivities: dict[Quantity, tuple[Tensor, Tensor]], sizes: dict[str, Size]
+) -> Tensor:
+    """For each component of a residual, the size of the parts that it balances."""
+    parts = residuals.new_zeros(residuals.shape)
+    of_fields = [quantity for quantity in sensitivities if quantity.of_field]
+    for quantity in of_fields or sensitivities:
+        values, slopes = sensitivities[quantity]
+        # A field's value counts by its spread, so that an offset such as 300 K does not hide a residual.
+        size = unit_size(problem, quantity, sizes) if of_fields else 0
+        size = size + values.abs() if quantity.order() or not of_fields else size
+        parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
+    return rms(parts).clamp(min=1e-300)
+
+
+def apply_sizes(problem: Problem, model: FieldModel, sizes: dict[str, Size]) -> None:
     """Scale the model's outputs, and the inputs of its laws, so that the networks work with values near one."""
     for branch in model.branches:
         for column, field in enumerate(branch.fields):
             mean, spread = sizes[field].mean, sizes[field].spread
             if branch.positive[column]:
                 mean, spread = math.log(mean), min(spread / mean, 1.0)
+            if formula := branch.transforms.get(column):
+                points = problem.sample(256, np.random.default_rng(0), problem.region(field)).coordinates
+                level, factor = typical_terms(formula, model.tensor(points))
+                size = spread + abs(mean - level) * (problem.fields[field].transform is not None and mean != 0)
+                mean, branch.reach[column] = 0, (size / factor if formula.is_affine and factor else 1) / spread
             branch.offset[column], branch.scale[column] = mean, spread
         for column, state in enumerate(branch.states):
             branch.input_map.centre[column] = sizes[state].mean
             branch.input_map.length[column] = 2 * sizes[state].spread
 
 
-def measured_sizes(model: FieldModel, points: Tensor) -> dict[str, Size]:
-    """The sizes that a model's fields have at some points."""
-    with torch.no_grad():
-        spreads, means = torch.std_mean(model(points), dim=0)
-    return {f: Size(m, s) for f, m, s in zip(model.fields, means.tolist(), spreads.tolist(), strict=True)}
+@torch.no_grad()
+def measured_sizes(problem: Problem, model: FieldModel, rng: np.random.Generator) -> dict[str, Size]:
+    """The sizes that a model's fields have in their regions."""
+    moments = {
+        region: torch.std_mean(model(model.tensor(problem.sample(1024, rng, region).coordinates)), dim=0)
+        for region in dict.fromkeys(map(problem.region, model.fields))
+    }
+    pairs = enumerate(moments[problem.region(field)] for field in model.fields)
+    return {model.fields[i]: Size(float(means[i]), float(spreads[i])) for i, (spreads, means) in pairs}
 
 
 def resting_batches(problem: Problem, sizes: dict[str, Size], count: int, rng: np.random.Generator) -> list[Batch]:
     """A batch for each constraint, on a model whose fields rest at their means. Random points cannot alias."""
-    uniform = [Uniform()] * problem.axes.width
-    model = FieldModel(problem, {(field,): _Zero() for field in problem.fields}, scaling=True)
+    uniform, plain = [Uniform()] * problem.axes.width, copy.copy(problem)
+    plain.transforms, plain.embedded = {}, {}
+    model = FieldModel(plain, {(field,): _Zero() for field in problem.fields}, scaling=True)
     model.requires_grad_(False)
-    apply_sizes(model, sizes)
-    return [
-        Batch.of_readings(model, c)
-        if c.readings
-        else Batch(model, c, c.fixed or problem.sample(count, rng, c.place, uniform))
-        for c in problem.constraints
-    ]
+    apply_sizes(plain, model, sizes)
+
+    def batch(c: Constraint) -> Batch:
+        if c.kind == "integral":
+            return IntegralBatch(problem, model, c)
+        if c.readings:
+            return Batch.of_readings(model, c)
+        points = c.fixed or problem.sample(count, rng, c.place, uniform)
+        return Batch(model, c, points[:: 1 + len(points) // 20_000])
+
+    return [batch(constraint) for constraint in problem.constraints]
 
 
 def estimate_sizes(problem: Problem) -> dict[str, Size]:
@@ -83,7 +121,11 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
     means, spreads = _from_stated_values(problem, batches)
     observed = {q.owner for c in problem.observations if (q := c.parts[0].stated) and q.order() == 0}
     unit = {field: Size(means[field], 1.0) for field in problem.fields}
-    apply_sizes(batches[0].model, unit)
+    apply_sizes(problem, batches[0].model, unit)
+    for integral in (batch for batch in batches if isinstance(batch, IntegralBatch)):
+        for field, amplitude in _amplitudes(problem, integral, unit).items():
+            spreads[field] = spreads[field] or amplitude
+    batches = [batch for batch in batches if not isinstance(batch, IntegralBatch)]
     balances = [balance for batch in batches for balance in _balances(problem, batch, unit)]
     for forcing, leader, response in balances:
         # Rounding in a constant solution's residual says nothing of its spread.
@@ -98,15 +140,37 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
             driven = [sum(r[g] * spreads[g] for g in r) / r[field] for _, _, r in balances if field in r]
             guess = abs(problem.fields[field].guess or 0)
             spreads[field] = guess or min(filter(None, driven), default=abs(means[field]) or 1.0)
-    return {field: Size(means[field], spreads[field]) for field in problem.fields}
+    return {f: Size(means[f], max(spreads[f], problem.least_spreads.get(f, 0.0))) for f in problem.fields}
+
+
+def _amplitudes(problem: Problem, batch: IntegralBatch, unit: dict[str, Size]) -> dict[str, float]:
+    """The size at which fields that fill the focus give an integral its value."""
+    values, quantities = batch.evaluations[0](), [q for q in batch.constraint.quantities if q.of_field]
+    offsets = (batch.points.coordinates - problem.centre) / problem.spread
+    shape = batch.model.tensor(np.exp(-(offsets**2) @ np.isinf(problem.domain.high - problem.domain.low)))
+
+    def miss(amplitude: float) -> float:
+        raised = {
+            q: (values[q].movedim(0, -1) + amplitude * shape * unit_size(problem, q, unit)).movedim(-1, 0)
+            for q in quantities
+        }
+        with torch.no_grad():
+            ratio = (batch.combine(values | raised)[0, 0] / batch.value + 1).abs()
+        return float(ratio.log().abs().nan_to_num(math.inf))
+
+    best = min(10 ** np.arange(-30, 30, 0.25), key=miss)
+    return {quantity.owner: float(best) for quantity in quantities} if miss(best) < 2 else {}
 
 
 def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[str, float], dict[str, float]]:
     stated: dict[str, list[np.ndarray]] = {field: [] for field in problem.fields}
     for batch in batches:
         for part, target in zip(batch.constraint.parts, batch.constraint.targets(batch.data), strict=True):
-            if part.stated and part.stated.of_field and part.stated.order() == 0 and batch.constraint.shift is None:
+            if part.stated and part.stated.of_field and part.stated.order() == 0 and batch.constraint.kind in _VALUED:
                 stated[part.stated.owner].append(np.resize(target.numpy(), max(256, len(target))))
+    joined = [(term.first, term.second) for term in problem.terms if isinstance(term, Interface)]
+    for first, second in joined * len(joined):  # a material with no stated value takes its neighbour's
+        stated[first], stated[second] = stated[first] or stated[second], stated[second] or stated[first]
     means, spreads = {}, {}
     for name, field in problem.fields.items():
         values = np.concatenate(stated[name]) if stated[name] else np.array([field.guess or 0.0])

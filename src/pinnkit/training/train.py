@@ -1,30 +1,32 @@
-"""Training from start to finish: checking the request, running it, and judging the outcome."""
+"""Training from start to finish: running a request, and judging the outcome."""
 
 import copy
-import math
-import numbers
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
-from torch import nn
+from tqdm.auto import tqdm
 
-from pinnkit.problem.problem import Problem
-from pinnkit.training.assembly import assemble
+from pinnkit.geometry.axes import TIME
 from pinnkit.training.automatic import designs
+from pinnkit.training.automatic.attempt import Attempt
+from pinnkit.training.automatic.marching import Automatic, FixedMarch
 from pinnkit.training.automatic.pilot import Pilot
-from pinnkit.training.automatic.race import Race
 from pinnkit.training.history import Status
-from pinnkit.training.loop import Run, Snapshot, Stop, run_stages
+from pinnkit.training.loop import Plan, Run, Snapshot, Stop
 from pinnkit.training.model import FieldModel
-from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.regrid import Regrid
+from pinnkit.training.request import Request
 from pinnkit.training.scaling import estimate_sizes
+from pinnkit.training.session import Session
+from pinnkit.training.staged import Staged
+from pinnkit.training.team import ALONE, Team
 from pinnkit.training.verdict import judge
+from pinnkit.training.windows import Marched, obstacle_to_marching
 
 
 @dataclass(frozen=True)
@@ -35,78 +37,85 @@ class Outcome:
     seconds: float
 
 
-def train(
-    problem: Problem,
-    model: nn.Module | str | None,
-    stages: Sequence[Stage | Regrid] | Stage | None,
-    *,
-    seconds: float | None,
-    tolerance: float | None,
-    seed: int,
-    device: torch.device | str | None,
-    dtype: torch.dtype,
-    scaling: bool,
-    progress: bool,
-) -> Outcome:
-    if not isinstance(problem, Problem):
-        raise TypeError(f"solve needs a pk.Problem; got {type(problem).__name__}.")
-    stages = _checked_stages(stages)
-    for name, value in (("seconds", seconds), ("tolerance", tolerance)):
-        if value is not None and not 0 < value <= math.inf:
-            raise ValueError(f"{name}= needs a positive number or None; got {value}.")
-    if not isinstance(seed, numbers.Integral) or seed < 0:
-        raise ValueError(f"seed= needs a whole number from 0 up; got {seed!r}.")
-    family, model = (model, None) if isinstance(model, str) else ("mlp", model)
-    if family not in designs.FAMILIES:
-        raise ValueError(f"model= needs a torch module or one of {', '.join(designs.FAMILIES)}; got {family!r}.")
-    if model is None and not scaling:
-        raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
-    if device is None:
-        parameters = model.parameters() if isinstance(model, nn.Module) else ()
-        device = next((parameter.device for parameter in parameters), torch.get_default_device())
+class Keeper(Protocol):
+    """Keeps the state of a run, so that it can be resumed."""
 
-    def place(network: nn.Module) -> FieldModel:
-        return assemble(problem, network, scaling=scaling, device=device, dtype=dtype)
+    def resume(self, session: Session) -> tuple[Plan, Stop | None] | None: ...
+    def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None: ...
 
-    run = Run(seconds, progress, sum(stage.steps for stage in stages if isinstance(stage, Stage)) if stages else None)
-    pilot = Pilot(run, problem, np.random.default_rng(seed), place, tolerance, family)
+
+def outcome_of(request: Request, session: Session, snapshot: Snapshot, stop: Stop | None) -> Outcome:
+    stop = stop or Stop("running", "Training goes on")
+    return Outcome(snapshot, *judge(request.problem, stop, snapshot, request.tolerance), session.elapsed)
+
+
+def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keeper: Keeper | None = None) -> Outcome:
+    """`watch` sees the best model after each round, and ends the run by returning true."""
+    team = Team.join(request.device) if request.distributed else ALONE
+    steps = sum(stage.steps for stage in request.stages or () if isinstance(stage, Stage)) * (request.windows or 1)
+    bar = tqdm(total=steps or None, disable=not request.progress or team.rank > 0, unit="step", dynamic_ncols=True)
+    session = Session(request.seconds, bar, team, request.device, request.dtype, request.scaling)
+    plan: Plan | None = None
+
+    def after_review() -> None:
+        snapshot = plan and plan.snapshot()
+        if watch and snapshot and team.first(watch(outcome_of(request, session, snapshot, None))):
+            raise Stop("stopped", "A callback stopped training")
+
+    session.after_review = after_review if watch else session.after_review
     try:
         with torch.inference_mode(False), torch.enable_grad():
-            stop = _drive(pilot, None if model is None else place(copy.deepcopy(model)), stages)
+            plan, stop = (keeper and keeper.resume(session)) or (_plan(request, session), None)
+            while stop is None:
+                stop = plan.advance()
+                if keeper:
+                    keeper.keep(session, plan, stop if stop and stop.reason != "time limit" else None)
     except Stop as early:
         stop = early
     except KeyboardInterrupt:
         stop = Stop("interrupted", "Training was interrupted")
-        if run.outcome() is None:
+        if plan is None or plan.snapshot() is None:
             raise
     except Exception as error:
-        if not run.work:
+        if not session.has_stepped or team.size > 1:
             raise
         stop = Stop("failed", f"Training raised {error!r}")
         warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=4)
     finally:
-        run.bar.close()
-    snapshot = run.outcome()
+        bar.close()
+    snapshot = plan and plan.snapshot()
     assert snapshot is not None
     snapshot.model.zero_grad()
-    return Outcome(snapshot, *judge(problem, stop, snapshot, tolerance), run.elapsed)
+    return outcome_of(request, session, snapshot, stop)
 
 
-def _checked_stages(stages: Sequence[Stage | Regrid] | Stage | None) -> list[Stage | Regrid] | None:
-    if stages is None:
-        return None
-    listed = list(stages) if isinstance(stages, list | tuple) else [stages]
-    if not (any(isinstance(s, Stage) for s in listed) and all(isinstance(s, Stage | Regrid) for s in listed)):
-        raise TypeError(f"stages= needs a list such as [pk.Adam(steps=2000), pk.LBFGS(steps=2000)]; got {stages!r}.")
-    return listed  # type: ignore[return-value]
+def _plan(request: Request, session: Session) -> Plan:
+    problem, stages, given = request.problem, request.stages, copy.deepcopy(request.model)
+    pilot = Pilot(problem, Run(session), np.random.default_rng(request.seed), request.tolerance, request.family)
+    if given is None and stages is not None:
+        given = designs.build(problem, designs.general(request.family), estimate_sizes(problem), pilot.rng)
+    starts: list[FieldModel] = []
+    for model in given.windows if isinstance(given, Marched) else [] if given is None else [given]:
+        starts.append(session.place(problem, model))
+        session.team.share(starts[-1])
+    if session.team.size > 1:
+        sizes = estimate_sizes(problem).values()
+        moments = [moment for size in sizes for moment in (size.mean, size.spread)]
+        session.team.require_same(request.seed, len(problem.constraints), problem.spread.sum(), np.sum(moments))
+    if isinstance(given, Marched) or (request.windows or 1) > 1:
+        return FixedMarch(pilot, _stops(request), starts, stages)
+    if stages is not None:
+        return Staged(pilot.run, pilot.objective(starts[0]), stages)
+    if starts or request.windows == 1 or obstacle_to_marching(problem):
+        return Attempt(pilot, starts[0] if starts else None)
+    return Automatic(pilot)
 
 
-def _drive(pilot: Pilot, model: FieldModel | None, stages: list[Stage | Regrid] | None) -> Stop:
-    problem = pilot.problem
-    if stages is None and model is None:
-        return pilot.climb(*Race(pilot).winner())
-    if model is None:
-        model = pilot.place(designs.build(problem, designs.general(pilot.family), estimate_sizes(problem), pilot.rng))
-    if stages is None:
-        return pilot.climb(pilot.enter(model), None)
-    return run_stages(pilot.run, Objective(problem, model, seed=pilot.rng), stages)
+def _stops(request: Request) -> list[float]:
+    """Equal windows, or those of a model that has some, continued to the end at the length of its last."""
+    first, last = request.problem.domain.bounds[TIME].tolist()
+    if not isinstance(model := request.model, Marched):
+        return np.linspace(first, last, (request.windows or 1) + 1)[1:].tolist()
+    kept = [edge for edge in model.edges if first < edge <= last] or [first]
+    count = int(np.ceil((last - kept[-1]) / (model.edges[-1] - model.edges[-2]) - 1e-9))
+    return [edge for edge in [*kept, *np.linspace(kept[-1], last, min(count, 100) + 1)[1:].tolist()] if edge > first]

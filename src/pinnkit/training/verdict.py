@@ -4,6 +4,7 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.history import Status
 from pinnkit.training.loop import Snapshot, Stop
 from pinnkit.training.misfit import Misfit
+from pinnkit.training.windows import Marched
 
 # The largest relative residual at fresh points that counts as solved, unless the user states a tolerance.
 SOLVED = 1e-3
@@ -14,6 +15,8 @@ _REMEDIES = {
     "stalled": "Check that term and that the conditions agree with each other, or try another seed or a larger model.",
     "converged": "Check that term and that the conditions agree with each other.",
     "interrupted": "Go on from here with solve(problem, solution.model).",
+    "stopped": "Go on from here with solve(problem, solution.model).",
+    "running": "",
     "failed": "Mend that, then go on from here with solve(problem, solution.model).",
     "diverged": "Lower the learning rate, or check that the residuals stay finite for all field values.",
 }
@@ -24,10 +27,12 @@ def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | N
     review, remedy = snapshot.review, _REMEDIES[stop.reason]
     if stop.reason in ("interrupted", "diverged", "failed") or review is None:
         return Status(stop.reason, f"{stop.cause}; this is the best model up to then. {remedy}"), False
-    limit, misfits = (
-        tolerance or SOLVED,
-        [Misfit.of(problem, snapshot.model, c) for c in problem.observations],
-    )
+    if isinstance(model := snapshot.model, Marched) and not model.is_whole:
+        explanation = (
+            f"{stop.cause} when the windows had reached t = {model.reached:.6g}; later values are NaN. {remedy}"
+        )
+        return Status(stop.reason, explanation), False
+    limit, misfits = tolerance or SOLVED, [Misfit.of(problem, model, c) for c in problem.observations]
     # A noisy fit that ran to its end may leave a modest error of the model. Any other must leave only noise.
     allowed = max(limit, 0.3 if stop.reason == "converged" else 0.01) if snapshot.is_noisy else limit
     failure = next(filter(None, (_unexplained(misfit, snapshot, allowed) for misfit in misfits)), None)
@@ -44,7 +49,8 @@ def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | N
     for misfit in misfits:
         if misfit.is_structured and review.findings[misfit.constraint].relative > 10 * SOLVED:
             explanation += f" The misfit of {misfit.constraint.label!r} is not noise: the model misses something."
-    return Status("time limit" if stop.reason == "time limit" else "converged", explanation), True
+    is_cut_short = stop.reason in ("time limit", "stopped", "running")
+    return Status(stop.reason if is_cut_short else "converged", explanation), True
 
 
 def _unexplained(misfit: Misfit, snapshot: Snapshot, allowed: float) -> str | None:

@@ -34,6 +34,7 @@ class Weighting:
         self.automatic = [c for c in problem.constraints if c.term.weight is None]
         self.sigma = {c: c.readings.sigma for c in problem.observations if c.readings and c.readings.sigma is not None}
         self.emphasis: dict[Constraint, float] = {}
+        self.imposed: dict[Constraint, np.ndarray] = {}  # the components that no parameter can change
         self.strictness = 1.0
         self.chi_square_weight = 1.0
 
@@ -71,10 +72,10 @@ class Weighting:
                 )
             elif constraint.readings:
                 weights = weights / self.strictness
-            self.weights[constraint] = weights
+            self.weights[constraint] = np.where(self.imposed.get(constraint, False), 0.0, weights)
         if self.automatic and len(self.automatic) < len(self.weights):
             # A stated weight is read against the first term that has none, as if that had weight one.
-            unit = self.weights[self.automatic[0]][0]
+            unit = next(filter(None, (self.weights[constraint][0] for constraint in self.automatic)), 1.0)
             self.chi_square_weight /= unit
             for constraint in self.automatic:
                 self.weights[constraint] = self.weights[constraint] / unit

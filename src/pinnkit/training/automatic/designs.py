@@ -155,15 +155,16 @@ def build(
     """One network for the fields that share their axes, and one for each coefficient field."""
     groups: dict[object, list[str]] = {}
     for field, axes in problem.names.inputs.items():
-        groups.setdefault(field if field in coefficient_fields(problem) else frozenset(axes), []).append(field)
+        home = frozenset(axes), problem.region(field), problem.embedded.get(field)
+        groups.setdefault(field if field in coefficient_fields(problem) else home, []).append(field)
     networks: dict[tuple[str, ...], nn.Module] = {}
     for fields in map(tuple, groups.values()):
         own = _design_of(problem, fields, design)
-        inputs = sum(len(problem.axes.columns(n)) if n in problem.axes else 1 for n in problem.names.inputs[fields[0]])
+        inputs = problem.network_width(fields[0])
         size = scale * own.size * ((inputs + 1) / 3) ** (0.8 if inputs < 3 else 0.55) * math.sqrt(len(fields))
         networks[fields] = _network(own, inputs, len(fields), size, max(map(problem.order, fields)), rng)
     model = FieldModel(problem, networks, scaling=True)
-    apply_sizes(model, sizes)
+    apply_sizes(problem, model, sizes)
     return model
 
 
@@ -191,7 +192,7 @@ def rescale(model: FieldModel, sizes: dict[str, Size]) -> bool:
         ratio = size.spread / float(branch.scale[column])
         if not branch.positive[column] and (1e-3 < ratio < 0.25 or 4 < ratio < math.inf):
             weights = _output_weights(branch.network)
-            if isinstance(branch.network, MLP):
+            if isinstance(branch.network, MLP) and column not in branch.transforms:
                 weights[1][column] -= (size.mean - branch.offset[column]) / branch.scale[column]
                 branch.offset[column] = size.mean
             for weight in weights:

@@ -27,7 +27,7 @@ _FIRST_WEIGHT = "layers.0.weight"
 def _slopes(objective: Objective, branch: Branch) -> Tensor:
     """The mean squared slope of a branch's network along each of its inputs."""
     points = objective.model.tensor(objective.problem.sample(512, objective.rng).coordinates)
-    inputs = branch.inputs(Jet.of_values(points)).value.requires_grad_()
+    inputs = branch.inputs(Jet.of_values(points)).value[:, : branch.width].requires_grad_()
     return torch.autograd.grad(branch.network(inputs).sum(), inputs)[0].square().mean(dim=0)
 
 

@@ -19,26 +19,34 @@ _MOST_ROUNDS = 7
 
 
 class Race:
+    """Runs the `heats` in turn, until there is a `winner`."""
+
     def __init__(self, pilot: Pilot) -> None:
         self.pilot, self.problem = pilot, pilot.problem
         self.tracks: dict[Design, Track] = {}
+        self.sizes = estimate_sizes(self.problem)
+        wave_vectors = given_frequencies(self.problem, self.sizes, pilot.rng)
+        self.heats = designs.heats(wave_vectors, pilot.family)
+        self.heats_run = 0
+        self.winner: Design | None = None
 
-    def winner(self) -> tuple[Track, Design]:
-        sizes = estimate_sizes(self.problem)
-        for heat in designs.heats(given_frequencies(self.problem, sizes, self.pilot.rng), self.pilot.family):
-            for design in heat:
-                self.tracks[design] = track = self._enter(design, sizes)
+    def advance(self) -> None:
+        """Give the next design its first trial, or decide the present heat."""
+        heat = self.heats[0]
+        if design := next((design for design in heat if design not in self.tracks), None):
+            self.tracks[design] = track = self._enter(design, self.sizes)
+            self._advance(design, 1)
+            if self._is_within(design, 30):
                 self._advance(design, 1)
-                if self._is_within(design, 30):
-                    self._advance(design, 1)
-                if track.score < _GRIP:
-                    sizes = track.reviews[-1].sizes
-                if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
-                    return track, design
-            self._second_trials(heat)
-            if self._has_grip(_LOOSE_GRIP):
-                break
-        return self._leader(), self._ranking()[0]
+            if track.score < _GRIP:
+                self.sizes = track.reviews[-1].sizes
+            if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
+                self.winner = design
+            return
+        self._second_trials(heat)
+        self.heats, self.heats_run = self.heats[1:], self.heats_run + 1
+        if self._has_grip(_LOOSE_GRIP) or not self.heats:
+            self.winner = self._ranking()[0]
 
     def _enter(self, design: Design, sizes: dict[str, Size]) -> Track:
         model = designs.build(self.problem, design, sizes, self.pilot.rng)

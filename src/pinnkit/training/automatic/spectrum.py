@@ -23,7 +23,7 @@ def given_frequencies(problem: Problem, sizes: dict[str, Size], rng: np.random.G
     for batch in resting_batches(problem, sizes, _SAMPLES, rng):
         batch = batch.thinned(_SAMPLES)
         branch = next((b for b in batch.model.branches if len(b.columns) == width), None)
-        if branch is None or len(batch) < 20:
+        if branch is None or len(batch) < 20 or problem.embedded:
             continue
         inputs = branch.inputs(Jet.of_values(batch.model.tensor(batch.points.coordinates))).value
         for signal in batch.residuals().nan_to_num(0, 0, 0):

@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 
 from torch import Tensor, nn
 
+from pinnkit.training.compiled import Compiler
 from pinnkit.training.jacobian import Jacobian
 
 
@@ -17,19 +18,25 @@ class LeastSquares(Protocol):
     size: int
 
     @property
+    def height(self) -> int: ...
+    @property
+    def can_be_traced(self) -> bool: ...
+    @property
     def jacobian_fits(self) -> bool: ...
     def require_jacobian_fits(self) -> None: ...
     def parameters(self) -> Iterator[nn.Parameter]: ...
     def vector(self) -> Tensor: ...
     def assign(self, vector: Tensor) -> None: ...
     def residual(self) -> Tensor: ...
-    def linearise(self) -> tuple[Tensor, Jacobian]: ...
+    def differentiate(self, compiler: Compiler | None = None) -> tuple[Tensor, Tensor]: ...
+    def linear_model(self) -> tuple[Tensor, Jacobian]: ...
 
 
 class Stepper(ABC):
     """An optimiser at work on one objective. It sets `stuck` to the reason when it cannot lower the loss."""
 
     stuck: str | None = None
+    steps_between_reads: ClassVar[int] = 1  # how long the loop may leave its results on the device
 
     @abstractmethod
     def step(self) -> Tensor:
@@ -38,6 +45,9 @@ class Stepper(ABC):
     def work(self, rows: int, parameters: int) -> float:
         """The cost of a step in nominal seconds."""
         return 0.003 + rows * parameters / 2e8
+
+    def begin_round(self) -> None:  # noqa: B027
+        """Forget whatever a checkpoint does not keep."""
 
     def refresh(self) -> None:
         """Take up a change of points or weights."""

@@ -35,7 +35,7 @@ class GaussNewtonStepper(Stepper):
 
     def step(self) -> Tensor:
         start = self.objective.vector()
-        residual, jacobian = self.objective.linearise()
+        residual, jacobian = self.objective.linear_model()
         loss, growth, first_damping = residual.dot(residual), 2.5, self.damping
         while 0 < jacobian.trace < torch.inf and self.damping < _MOST_DAMPING:
             step, reached, is_straight = self._curved_step(start, residual, jacobian, self.solver(jacobian))
@@ -59,7 +59,7 @@ class GaussNewtonStepper(Stepper):
         """The map from a residual to the step that undoes it, at the present damping."""
         damping = self.damping * jacobian.trace
         solve = jacobian.normal_solver(damping) if self.damping > _LEAST_NORMAL_DAMPING else None
-        return solve or jacobian.orthogonal_factor(damping)[0]
+        return solve or jacobian.precise_solver(damping)
 
     @torch.no_grad()
     def _residual_at(self, vector: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class LBFGS(Stage):
             raise ValueError(f"LBFGS needs a memory of at least 1; got {self.memory}.")
 
     def start(self, objective: LeastSquares) -> Stepper:
-        return _LBFGSStepper(self, objective)
+        return LBFGSStepper(self, objective)
 
 
 class _Point(NamedTuple):
@@ -44,14 +44,17 @@ class _Point(NamedTuple):
     gradient: Tensor
 
 
-class _Curvature:
+class Curvature:
     """The last steps S and gradient changes Y, oldest first, with their inner products."""
 
     def __init__(self, like: Tensor, memory: int) -> None:
-        self.steps, self.changes = (like.new_empty(memory, len(like)) for _ in range(2))
+        self.steps, self.changes = (like.new_zeros(memory, len(like)) for _ in range(2))
         self.products = like.new_zeros(memory, memory)  # [i, j] = sᵢ·yⱼ for i ≤ j
         self.count = 0
         self.initial: Callable[[Tensor], Tensor] = torch.clone
+
+    def __getstate__(self) -> dict:
+        return vars(self) | {"initial": None}
 
     def add(self, step: Tensor, change: Tensor) -> None:
         if self.count == len(self.steps):  # forget a tenth at once, so that shifting is rare
@@ -78,12 +81,18 @@ class _Curvature:
         return -(inner + torch.linalg.solve_triangular(upper.T, right[:, None], upper=False)[:, 0] @ steps)
 
 
-class _LBFGSStepper(Stepper):
+class LBFGSStepper(Stepper):
     def __init__(self, stage: LBFGS, objective: LeastSquares) -> None:
         self.stage, self.objective = stage, objective
-        self.curvature = _Curvature(objective.vector().double(), stage.memory)
+        self.curvature = Curvature(objective.vector().double(), stage.memory)
         self.taken = 0
         self.point: _Point | None = None
+
+    def __getstate__(self) -> dict:
+        return vars(self) | {"point": None}
+
+    def begin_round(self) -> None:
+        self.taken, self.point, self.curvature.initial = 0, None, torch.clone
 
     def refresh(self) -> None:
         super().refresh()
@@ -91,14 +100,12 @@ class _LBFGSStepper(Stepper):
 
     def _evaluate(self, vector: Tensor) -> _Point:
         self.objective.assign(vector)
-        residual = self.objective.residual()
-        loss = residual.double().square().sum()
-        gradients = torch.autograd.grad(loss, list(self.objective.parameters()), materialize_grads=True)
-        gradient = torch.cat([g.reshape(-1) for g in gradients]).double()
-        return _Point(self.objective.vector().double(), residual.detach(), float(loss.detach()), gradient)
+        residual, gradient = self.objective.differentiate()
+        loss = float(residual.double().square().sum())
+        return _Point(self.objective.vector().double(), residual, loss, gradient.double())
 
     def _precondition(self) -> None:
-        residual, jacobian = self.objective.linearise()
+        residual, jacobian = self.objective.linear_model()
         damping = max(0.1 * float(residual.dot(residual)), 1e-14 * jacobian.trace)
         self.curvature.initial = jacobian.hessian_inverse(damping) or torch.clone
         self.curvature.count = 0

@@ -1,0 +1,36 @@
+"""Default training on one problem or time window: the race, then the climb."""
+
+from pinnkit.training.automatic.climb import Climb
+from pinnkit.training.automatic.designs import Design
+from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.race import Race
+from pinnkit.training.loop import Snapshot, Stop
+from pinnkit.training.model import FieldModel
+
+
+class Attempt:
+    """A given `model` needs no race, and can grow only if its `design` is known."""
+
+    def __init__(self, pilot: Pilot, model: FieldModel | None = None, design: Design | None = None) -> None:
+        self.pilot, self.run, self.model, self.design = pilot, pilot.run, model, design
+        self.race = Race(pilot) if model is None else None
+        self.climb: Climb | None = None
+
+    @property
+    def score(self) -> float:
+        best = self.run.best
+        return best.review.score if best and best.review else float("inf")
+
+    def snapshot(self) -> Snapshot | None:
+        return self.run.outcome()
+
+    def advance(self) -> Stop | None:
+        if self.climb is not None:
+            return self.climb.advance()
+        if self.model is not None:
+            self.climb, self.model = Climb(self.pilot, self.pilot.enter(self.model), self.design), None
+        elif self.race is not None:
+            self.race.advance()
+            if (winner := self.race.winner) is not None:
+                self.climb, self.design, self.race = Climb(self.pilot, self.race.tracks[winner], winner), winner, None
+        return None

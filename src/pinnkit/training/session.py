@@ -1,0 +1,39 @@
+"""What all runs of one `solve` share, and a checkpoint does not keep."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import nn
+from tqdm.auto import tqdm
+
+from pinnkit.problem.problem import Problem
+from pinnkit.training.assembly import assemble
+from pinnkit.training.model import FieldModel
+from pinnkit.training.team import Team
+
+
+@dataclass
+class Session:
+    seconds: float | None
+    bar: tqdm
+    team: Team
+    device: torch.device
+    dtype: torch.dtype
+    scaling: bool
+    after_review: Callable[[], None] = lambda: None
+    started: float = field(default_factory=time.perf_counter)
+    has_stepped: bool = False
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
+
+    def time_left(self, reserve: float = 0.0) -> float:
+        """By the first rank's clock."""
+        return float("inf") if self.seconds is None else self.team.first(self.seconds - self.elapsed - reserve)
+
+    def place(self, problem: Problem, model: nn.Module) -> FieldModel:
+        """Wrap a model and move it to the device."""
+        return assemble(problem, model, scaling=self.scaling, device=self.device, dtype=self.dtype)

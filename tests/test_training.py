@@ -190,8 +190,9 @@ def test_contradictory_conditions_are_not_converged():
 
 
 def test_a_jacobian_past_the_limit_is_refused_with_its_size():
+    terms = [pk.Equation(lambda u_x: u_x - 1, points=200_000), pk.Dirichlet(u=lambda x: x)]
     with pytest.raises(ValueError, match="GB"):
-        solve(model=pk.nn.MLP([1, 600, 600, 1]), stages=[pk.Adam(10**9), pk.GaussNewton(1)])
+        solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), model=pk.nn.MLP([1, 600, 600, 1]), stages=pk.GaussNewton(1))
 
 
 def test_predict_broadcasts_and_names_what_is_missing():

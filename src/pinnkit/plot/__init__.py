@@ -3,13 +3,19 @@
 from pinnkit.plot.comparison import solutions
 from pinnkit.plot.edges import kan
 from pinnkit.plot.fields import error, field, recovered
+from pinnkit.plot.geometry import domain, points
 from pinnkit.plot.hybrid import contributions, learned_xi
+from pinnkit.plot.live import Live
+from pinnkit.plot.series import animation, slices, snapshots
 from pinnkit.plot.studies import error_against, error_against_noise, spectra, work_precision
 from pinnkit.plot.sweeps import error_against_xi, loss_against_xi, loss_by_xi
-from pinnkit.plot.training import fit, loss, points, unknown
+from pinnkit.plot.training import fit, loss, unknown
 
 __all__ = [
+    "Live",
+    "animation",
     "contributions",
+    "domain",
     "error",
     "error_against",
     "error_against_noise",
@@ -23,6 +29,8 @@ __all__ = [
     "loss_by_xi",
     "points",
     "recovered",
+    "slices",
+    "snapshots",
     "solutions",
     "spectra",
     "unknown",

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.plot.canvas import legend
-from pinnkit.plot.fields import Exact, _truth
-from pinnkit.plot.section import Section
+from pinnkit.plot.canvas import colours_for, legend
+from pinnkit.plot.subject import Exact, Subject
 from pinnkit.training.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def solutions(
     named: Mapping[str, Result],
-    exact: Exact | Mapping[str, Exact],
+    exact: Exact,
     /,
     field: str | None = None,
     axes: Any = None,
@@ -32,26 +27,27 @@ def solutions(
     """
     if not isinstance(named, Mapping) or not named:
         raise ValueError('Give the solutions by name, as in {"MLP": first, "hybrid": second}.')
-    first = next(iter(named.values()))
-    field = field or next(iter(first.problem.fields))
-    if isinstance(exact, Mapping) and field not in exact:
-        raise ValueError(unknown_name(field, exact, "exact field"))
-    section = Section(first.problem, field, at)
-    truth = _truth(first, exact[field] if isinstance(exact, Mapping) else exact, section)
-    values = {name: solution.evaluate(field, **section.coordinates) for name, solution in named.items()}
+    from matplotlib.colors import LogNorm
+
+    first = Subject(next(iter(named.values())), field)
+    section = first.section(at)
+    truth = first.truth(exact, section)
+    values = [Subject(solution, first.name).values(section) for solution in named.values()]
+    errors = np.abs(np.array(values) - truth)
+    largest = float(np.nanmax(errors)) or 1.0
+    least = max(min(np.nanmedian(errors, axis=1).min() / 10, largest / 100), largest * 1e-16)
     axes = _grid(axes, len(named) + 1)
     axes[1, 0].set_visible(False)
-    _panel(section, axes[0, 0], truth, field, "exact")
-    for (name, found), upper, lower in zip(values.items(), axes[0, 1:], axes[1, 1:], strict=True):
-        _panel(section, upper, found, field, name)
-        _panel(section, lower, np.abs(found - truth), "|error|", name)
-    largest = float(np.nanmax([np.abs(found - truth) for found in values.values()])) or 1.0
-    typical = min(float(np.nanmedian(np.abs(found - truth))) for found in values.values())
-    errors = max(min(typical / 10, largest / 100), largest * 1e-16), largest
+    rows = (
+        (axes[0], ["exact", *named], [truth, *values], first.name, colours_for(np.array([truth, *values]))),
+        (axes[1, 1:], named, errors, "|error|", {"cmap": "magma", "norm": LogNorm(least, largest, clip=True)}),
+    )
+    for row, names, arrays, quantity, colours in rows:
+        for ax, name, array in zip(row, names, arrays, strict=True):
+            section.draw(ax, array, quantity, colours=colours, has_bar=ax is row[-1])
+            ax.set_title(f"{name}: {ax.get_title()}".removesuffix(": "), parse_math=False)
     if len(section.columns) == 1:
-        _share_lines(axes, errors)
-    else:
-        _share_colours(axes, np.array([truth, *values.values()]), errors)
+        _share_lines(axes, (least, largest))
     return axes
 
 
@@ -65,11 +61,6 @@ def _grid(axes: Any, columns: int) -> np.ndarray:
     return np.asarray(axes)
 
 
-def _panel(section: Section, ax: Axes, values: np.ndarray, quantity: str, name: str) -> None:
-    section.draw(ax, values, quantity)
-    ax.set_title(f"{name}: {ax.get_title()}".removesuffix(": "), parse_math=False)
-
-
 def _share_lines(axes: np.ndarray, errors: tuple[float, float]) -> None:
     exact = axes[0, 0].lines[-1]
     exact.set(color="k", linewidth=1)
@@ -81,26 +72,3 @@ def _share_lines(axes: np.ndarray, errors: tuple[float, float]) -> None:
     limits = [ax.get_ylim() for ax in axes[0]]
     for ax in axes[0]:
         ax.set_ylim(np.min(limits), np.max(limits))
-
-
-def _share_colours(axes: np.ndarray, values: np.ndarray, errors: tuple[float, float]) -> None:
-    from matplotlib.colors import LogNorm, Normalize
-
-    exact, low, high = _mesh(axes[0, 0]), np.nanmin(values), np.nanmax(values)
-    if exact.norm.vmin == -exact.norm.vmax:  # a diverging map stays centred on zero
-        low, high = min(low, -high), max(high, -low)
-    _recolour(list(axes[0]), exact.get_cmap(), Normalize(low, high))
-    _recolour(list(axes[1, 1:]), "magma", LogNorm(*errors, clip=True))
-
-
-def _mesh(ax: Axes) -> Any:
-    return next(collection for collection in reversed(ax.collections) if collection.colorbar)
-
-
-def _recolour(row: Sequence[Axes], cmap: Any, norm: Any) -> None:
-    """One scale, and one colour bar at the end of the row."""
-    for ax in row:
-        mesh = _mesh(ax)
-        mesh.colorbar.remove()
-        mesh.set(cmap=cmap, norm=norm)
-    ax.figure.colorbar(mesh, ax=ax)

@@ -2,61 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pinnkit.geometry.places import Points
 from pinnkit.plot.canvas import axes_or_new, legend
-from pinnkit.plot.section import Section
-from pinnkit.problem.binding import bind
+from pinnkit.plot.subject import Exact, Subject, What
 from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Exact = Callable[..., Any]
+
+def field(solution: Result, what: What = None, /, ax: Axes | None = None, **at: Any) -> Axes:
+    """A field, a name such as "u_x", an expression, or a list of the fields of several materials.
+
+    By default, the first field. Other keywords name axes: a number holds one fixed, and a pair sets its range.
+    """
+    subject = Subject(solution, what)
+    section = subject.section(at)
+    values = subject.values(section)
+    return section.draw(axes_or_new(ax), values, subject.name)
 
 
-def _truth(solution: Result, exact: Exact, section: Section) -> np.ndarray:
-    bound = bind(exact, solution.problem.names)
-    if not bound.is_known:
-        raise ValueError("The exact solution must be a function of the coordinates alone.")
-    return bound.at(solution.problem.names, Points.inside(section.points))
-
-
-def field(solution: Result, what: str | Exact | None = None, /, ax: Axes | None = None, **at: Any) -> Axes:
-    """A field, a name such as "u_x", or an expression. By default, the first field."""
-    what = next(iter(solution.problem.fields)) if what is None else what
-    name = what if isinstance(what, str) else getattr(what, "__name__", "").replace("<lambda>", "expression")
-    section = Section(solution.problem, name, at)
-    return section.draw(axes_or_new(ax), solution.evaluate(what, **section.coordinates), name)
-
-
-def error(solution: Result, name: str, exact: Exact, /, ax: Axes | None = None, **at: Any) -> Axes:
-    """The signed error of a field against a function of the coordinates."""
-    section = Section(solution.problem, name, at)
-    errors = solution.evaluate(name, **section.coordinates) - _truth(solution, exact, section)
-    return section.draw(axes_or_new(ax), errors, f"{name} − exact", signed=True)
+def error(solution: Result, what: What, exact: Exact, /, ax: Axes | None = None, **at: Any) -> Axes:
+    """The signed error against a function of the coordinates, or against a dict of them by field."""
+    subject = Subject(solution, what)
+    section = subject.section(at)
+    errors = subject.errors(exact, section)
+    return section.draw(axes_or_new(ax), errors, f"{subject.name} − exact", signed=True)
 
 
 def recovered(solution: Result, name: str, exact: Exact | None = None, /, ax: Axes | None = None, **at: Any) -> Axes:
-    """A field against its truth: along a line with its 95% band, or on a plane with the truth's contours."""
-    section, ax = Section(solution.problem, name, at), axes_or_new(ax)
-    section.draw(ax, solution.evaluate(name, **section.coordinates), name)
-    truth = None if exact is None else _truth(solution, exact, section)
+    """A field against its truth. With readings, a line has its 95% band and a plane has the truth's contours."""
+    subject = Subject(solution, name)
+    section = subject.section(at)
+    ax = section.draw(axes_or_new(ax), subject.values(section), name)
+    is_inverse = bool(solution.problem.observations)
     if len(section.columns) == 2:
-        if truth is not None:
-            contours = ax.contour(*section.grids, truth.reshape(section.grids[0].shape), 5, colors="k", linewidths=0.5)
-            ax.clabel(contours, fontsize="x-small")
+        if exact is not None and is_inverse:
+            truth = section.on_grid(subject.truth(exact, section))
+            ax.clabel(ax.contour(*section.grids, truth, 5, colors="k", linewidths=0.5), fontsize="x-small")
         return ax
     handles: dict[str, Any] = {"found": ax.lines[-1]}
-    if solution.problem.observations:
-        handles["95% band"] = ax.fill_between(
-            section.grids[0], *solution.band(name, 0.95, **section.coordinates), alpha=0.25
-        )
-    if truth is not None:
+    if is_inverse:
+        low, high = map(section.on_grid, solution.band(name, 0.95, **section.coordinates))
+        handles["95% band"] = ax.fill_between(section.grids[0], low, high, alpha=0.25)
+    if exact is not None:
+        truth = section.on_grid(subject.truth(exact, section))
         (handles["exact"],) = ax.plot(section.grids[0], truth, "k--", linewidth=1)
     if len(handles) > 1:
         legend(ax, list(handles.values()), list(handles))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.plot.canvas import axes_or_new, label, panels
+from pinnkit.plot.canvas import axes_or_new, label, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.sweeps import XI_LABEL
 from pinnkit.training.contributions import hybrid_shares
@@ -25,9 +25,7 @@ def contributions(solution: Result, field: str | None = None, /, axes: Any = Non
     shares = hybrid_shares(solution.model, section.points)
     if field not in shares["mlp"]:
         raise ValueError(unknown_name(field, shares["mlp"], "field of a hybrid"))
-    axes = panels(3)[1] if axes is None else list(axes)
-    if len(axes) != 3:
-        raise ValueError(f"axes= needs three panels, as from plt.subplots(1, 3); got {len(axes)}.")
+    axes = panels_or_new(axes, 3)
     name = f"log {field}" if solution.problem.fields[field].positive else field
     mlp, kan = shares["mlp"][field], shares["kan"][field]
     parts = {f"the MLP's share of {name}": mlp, f"the KAN's share of {name}": kan, f"their sum, {name}": mlp + kan}

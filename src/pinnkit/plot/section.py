@@ -2,63 +2,135 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.plot.canvas import label
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry.domain import Domain
+from pinnkit.plot.canvas import colour_bar, colours_for, label
+from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
+from pinnkit.problem.setting import Setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_BISECTIONS = 6
+
 
 class Section:
-    """The first one or two columns that a field varies along, with the others held at the middle of their range.
+    """One or two columns that some fields vary along, with the others held at the middle of their range.
 
-    In `at`, a number holds an axis at that value, and a pair sets the range that is shown.
+    In `at`, a number holds an axis at that value, and a pair sets the range that is shown. A name that is no field
+    stands for an expression over the whole domain.
     """
 
-    def __init__(self, problem: Problem, field: str, at: Mapping[str, Any], resolution: int = 200) -> None:
-        axes, domain = problem.axes, problem.domain
-        low = np.where(np.isinf(domain.low), problem.centre - 3 * problem.spread, domain.low)
-        high = np.where(np.isinf(domain.high), problem.centre + 3 * problem.spread, domain.high)
-        varying = problem.names.axes_of(field) if field in problem.fields else list(axes)
-        free = [column for axis in varying for column in axes.columns(axis)]
+    def __init__(
+        self, problem: Setting, fields: str | Sequence[str], at: Mapping[str, Any], resolution: int = 200
+    ) -> None:
+        axes, names = problem.axes, [fields] if isinstance(fields, str) else fields
+        inputs = {axis for name in names for axis in (problem.names.axes_of(name) if name in problem.fields else axes)}
+        varying = [column for axis in axes if axis in inputs for column in axes.columns(axis)]
+        regions = list(dict.fromkeys(map(problem.region, names)))
+        self.low, self.high = low, high = window(problem, regions)
         for name, value in at.items():
-            if name not in axes.labels:
-                raise ValueError(unknown_name(name, axes.labels, "axis"))
-            column = axes.labels.index(name)
-            low[column], high[column] = np.broadcast_to(value, 2)
-        free = [column for column in free if low[column] < high[column]]
-        if not free:
+            column = column_of(axes, name)
+            low[column], high[column] = _ends(name, value)
+        self.free = [column for column in varying if low[column] < high[column]]
+        if not self.free:
             raise ValueError("Every axis is held fixed. Leave one free to plot along, or use predict.")
-        # Time goes on the horizontal axis of a plane, and is held fixed when space needs both.
-        space = [column for column in free if axes.labels[column] != TIME]
-        self.columns = space[:2] if len(space) > 1 else [c for c in free if c not in space] + space
+        self.columns = shown_columns(axes, self.free, 2)
         self.names = [axes.labels[column] for column in self.columns]
+        self.is_to_scale = is_to_scale(problem, self.columns, (high - low)[self.columns])
+        # The user's choices come first, because only two fit in a title.
+        held = sorted((c for c in varying if c not in self.columns), key=lambda c: c in self.free)
+        texts = [f"{axes.labels[c]} = {(low[c] + high[c]) / 2:.4g}" for c in held]
+        self.held = ", ".join(texts[:2] + ["…"] * (len(held) > 2))
+
         count = resolution * (4 if len(self.columns) == 1 else 1)
         self.grids = np.meshgrid(*(np.linspace(low[c], high[c], count) for c in self.columns))
-        self.points = np.tile((low + high) / 2, (self.grids[0].size, 1))
-        self.points[:, self.columns] = np.column_stack([grid.ravel() for grid in self.grids])
-        self.coordinates = axes.split(self.points)
-        held = [c for axis in varying for c in axes.columns(axis) if c not in self.columns]
-        self.held = ", ".join([f"{axes.labels[c]} = {self.points[0, c]:g}" for c in held[:2]] + ["…"] * (len(held) > 2))
+        self._axes, self._nodes = axes, self._lifted(np.column_stack([grid.ravel() for grid in self.grids]))
+        # A field that ignores an axis of space has the same value beside a hole as in it.
+        self._masks = {r: r.contains(self._nodes) for r in regions if set(axes.space_columns) <= set(varying)}
+        self.inside = np.any([*self._masks.values()] or [np.ones(len(self._nodes))], axis=0)
 
-    def draw(self, ax: Axes, values: np.ndarray, name: str, signed: bool = False) -> Axes:
-        """A curve or a colour map. The map is centred on zero if the values are `signed` or span it evenly."""
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The grid's nodes that lie where the fields live."""
+        if not self.inside.any():
+            raise ValueError(
+                f"The picture{self.held and ' at '}{self.held} misses {' and '.join(map(str, self._masks))}. "
+                "Hold the axes at values inside it."
+            )
+        return self._nodes[self.inside]
+
+    @property
+    def coordinates(self) -> dict[str, np.ndarray]:
+        return self._axes.split(self.points)
+
+    def _lifted(self, shown: np.ndarray) -> np.ndarray:
+        points = np.tile((self.low + self.high) / 2, (len(shown), 1))
+        points[:, self.columns] = shown
+        return points
+
+    def on_grid(self, values: np.ndarray) -> np.ndarray:
+        """Values at `points` in the grid's shape, with NaN outside."""
+        filled = np.full(len(self.inside), np.nan)
+        filled[self.inside] = values
+        return filled.reshape(self.grids[0].shape)
+
+    def draw(
+        self,
+        ax: Axes,
+        values: np.ndarray,
+        name: str,
+        signed: bool = False,
+        colours: Mapping[str, Any] | None = None,
+        has_bar: bool = True,
+    ) -> Axes:
+        """A curve or a colour map of values at `points`. `colours` gives a scale that other panels share."""
         suffix = f" at {self.held}" if self.held else ""
         if len(self.columns) == 1:
-            ax.plot(self.grids[0], values)
+            ax.plot(self.grids[0], self.on_grid(values))
             return label(ax, self.names[0], name, suffix.strip())
-        low, high = np.nanmin(values), np.nanmax(values)
-        reach = max(-low, high)
-        colours: dict[str, Any] = {"cmap": "viridis"}
-        if signed or min(-low, high) > 0.2 * reach:
-            colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
-        mesh = ax.pcolormesh(*self.grids, values.reshape(self.grids[0].shape), rasterized=True, **colours)
-        ax.figure.colorbar(mesh, ax=ax)
+        style = colours or colours_for(values, signed)
+        mesh = ax.pcolormesh(*self.grids, self.on_grid(values), rasterized=True, **style)
+        self.outline(ax)
+        if has_bar:
+            colour_bar(ax, mesh)
         return label(ax, self.names[0], self.names[1], name + suffix)
+
+    def outline(self, ax: Axes) -> None:
+        """Where the plane cuts the boundary of each region."""
+        for region, mask in self._masks.items():
+            for curve in self._cuts(region, mask.reshape(self.grids[0].shape)):
+                ax.plot(*curve.T, color="0.15", linewidth=1, gid="outline", scalex=False, scaley=False)
+        if self.is_to_scale:
+            ax.set_aspect("equal")
+
+    def _cuts(self, region: Domain, mask: np.ndarray) -> list[np.ndarray]:
+        """The mask's contours pass midway between two nodes. Bisection moves them onto the boundary."""
+        from contourpy import contour_generator  # comes with matplotlib
+
+        if not (curves := contour_generator(z=mask.astype(float)).lines(0.5)):
+            return []
+        start, stop = self.low[self.columns], self.high[self.columns]
+        step, midway = (stop - start) / (len(mask) - 1), np.concatenate(curves)  # type: ignore[arg-type]
+        below, above = np.floor(midway + 0.25), np.ceil(midway - 0.25)
+        is_below_inside = mask[tuple(below.astype(int).T[::-1])][:, None]
+        for _ in range(_BISECTIONS):
+            is_like_below = region.contains(self._lifted(start + step * midway))[:, None] == is_below_inside
+            below, above = np.where(is_like_below, midway, below), np.where(is_like_below, above, midway)
+            midway = (below + above) / 2
+        return np.split(start + step * midway, np.cumsum([len(curve) for curve in curves])[:-1])
+
+
+def _ends(name: str, value: Any) -> np.ndarray:
+    ends = np.ravel(value)
+    if ends.dtype.kind not in "iuf" or len(ends) not in (1, 2) or not np.isfinite(ends).all() or ends[0] > ends[-1]:
+        raise ValueError(
+            f"{name}= needs a finite number to hold it at, or a range (low, high); got {value!r}. "
+            "For several values, use pk.plot.slices."
+        )
+    return ends[[0, -1]]

@@ -61,12 +61,13 @@ def spectra(tables: Rows | Mapping[str, Rows], /, highest: float | None = None, 
     if not named:
         raise ValueError('Give a table of pk.studies.spectrum, or several by name, as in {"hybrid": table}.')
     ax, lines, peak = axes_or_new(ax), [], 0.0
+    curves: list[tuple[str, Rows, str, dict[str, Any]]]
     curves = [(name, table, "fit", {"linewidth": 1}) for name, table in named.items()]
     if "exact" in curves[0][1][0]:
         curves.append(("exact", curves[0][1], "exact", {"linewidth": 3, "color": "0.75", "zorder": 1}))
     for _, table, column, style in curves:
         rows = [row for row in table if highest is None or row["frequency"] <= highest]
-        lines += ax.semilogy([row["frequency"] for row in rows], [row[column] for row in rows], **style)  # type: ignore[arg-type]
+        lines += ax.semilogy([row["frequency"] for row in rows], [row[column] for row in rows], **style)
         peak = max([peak, *(row[column] for row in rows)])
     if peak:
         ax.set_ylim(max(ax.get_ylim()[0], 1e-8 * peak), 3 * peak)  # a pure sine has only rounding beside its peak

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.plot.canvas import axes_or_new, label, legend
+from pinnkit.plot.canvas import axes_or_new, colour_bar, label, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +84,7 @@ def loss_by_xi(
                 legend(ax, ax.semilogy(*curve, "--", color="C3", linewidth=1.2, zorder=3), ["learned ξ"])
             else:
                 ax.semilogy(*curve, color=colours.cmap(row["xi"]), linewidth=1)
-    ax.figure.colorbar(colours, ax=ax, label=XI_LABEL)
+    colour_bar(ax, colours, XI_LABEL)
     return label(ax, "step", "loss", f"{architecture}, seed {seed}")
 
 

@@ -1,4 +1,4 @@
-"""The course of training, its points, and the fit to the readings."""
+"""The course of training, and the fit to the readings."""
 
 from __future__ import annotations
 
@@ -15,12 +15,20 @@ if TYPE_CHECKING:
 
 
 def loss(solution: Result, /, ax: Axes | None = None) -> Axes:
-    """Each term's share of the loss, by step."""
-    ax, terms = axes_or_new(ax), solution.history.terms
-    lines = [ax.semilogy(solution.history["step"], values, linewidth=1)[0] for values in terms.values()]
+    """Each term's share of the loss, by step. Time windows follow one another, and every second one is shaded."""
+    ax, history, lines = axes_or_new(ax), solution.history, {}
+    steps, starts = history["step"], np.flatnonzero(np.diff([record.get("window", 1) for record in history])) + 1
+    # A later window may have a term that the first lacks.
+    for key in dict.fromkeys(key for record in history for key in record if key.startswith("loss: ")):
+        if (shown := history[key] > 0).any():  # an exact condition has no loss, and a logarithm no zero
+            curve = [np.insert(np.where(shown, row, np.nan), starts, np.nan) for row in (steps, history[key])]
+            (lines[key.removeprefix("loss: ")],) = ax.semilogy(*curve, linewidth=1)
+    edges = [*(steps[starts] - 0.5), *steps[-1:]]
+    for start, stop in zip(edges[::2], edges[1::2], strict=False):
+        ax.axvspan(start, stop, color="0.93", linewidth=0, zorder=0)
     if lines:
-        legend(ax, lines, list(terms))
-    return label(ax, "step", "weighted loss", "loss by term")
+        legend(ax, list(lines.values()), list(lines))
+    return label(ax, "step", "weighted loss", "loss by term" + f", in {len(edges)} time windows" * (len(edges) > 1))
 
 
 def unknown(solution: Result, name: str, /, exact: float | None = None, ax: Axes | None = None) -> Axes:
@@ -37,29 +45,13 @@ def unknown(solution: Result, name: str, /, exact: float | None = None, ax: Axes
     return label(ax, "step", name, f"{name} = {solution.unknowns[name].value:.6g}")
 
 
-def points(solution: Result, /, ax: Axes | None = None) -> Axes:
-    """The last training points of each term, in the first two columns."""
-    ax, problem, dots = axes_or_new(ax), solution.problem, []
-    for row, (constraint, located) in enumerate(solution.snapshot.points.items()):
-        located = constraint.readings.coordinates if constraint.readings else located
-        height = located[:, 1] if problem.axes.width > 1 else np.full(len(located), row)
-        size = np.clip(3000 / len(located), 1, 12)
-        dots.append(ax.scatter(located[:, 0], height, s=size, linewidths=0, zorder=2 + 1 / len(located)))
-    for column, limits in zip(range(problem.axes.width), ("xlim", "ylim"), strict=False):
-        ends = np.array([problem.domain.low[column], problem.domain.high[column]])
-        if np.isinf(ends).any():  # the far tail would squeeze the rest to a dot
-            ax.set(**{limits: (problem.centre[column] + np.array([-5, 5]) * problem.spread[column]).clip(*ends)})
-    legend(ax, dots, [constraint.label for constraint in solution.snapshot.points])
-    if problem.axes.width == 1:
-        ax.set_yticks([])
-    return label(ax, *[*problem.axes.labels, ""][:2], "training points")  # type: ignore[call-arg]
-
-
 def fit(solution: Result, column: str | None = None, /, ax: Axes | None = None) -> Axes:
     """A column of readings and its fit: along the axis if only one varies, else one against the other."""
+    if not solution.problem.observations:
+        raise ValueError("The solution holds no readings. State them with pk.Observations; a loaded file has none.")
     misfits = {c.readings.label: m for c, m in solution.posterior.misfits.items() if c.readings}
-    if not misfits or (column is not None and column not in misfits):
-        raise ValueError(unknown_name(str(column), misfits, "observed column"))
+    if column is not None and column not in misfits:
+        raise ValueError(unknown_name(column, misfits, "observed column"))
     column = column or next(iter(misfits))
     ax, misfit = axes_or_new(ax), misfits[column]
     readings = misfit.constraint.readings

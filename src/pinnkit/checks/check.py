@@ -10,8 +10,10 @@ from pinnkit import reference
 from pinnkit.checks.conditions import missing_condition
 from pinnkit.checks.error_equation import solve_error_equation
 from pinnkit.checks.report import Findings
+from pinnkit.checks.windows import solve_by_windows
 from pinnkit.problem.binding import bind
 from pinnkit.training.result import Result
+from pinnkit.training.windows import Marched
 
 _POINTS = 2048
 # Past this, a change of the size of the solution leaves a residual near rounding.
@@ -37,14 +39,21 @@ class Inquiry:
                 return low + (high - low) * self.rng.random((count, len(low)))
 
             self.points = domain.sample(_POINTS, draw).coordinates
-        self.values = self._predict(result, self.points)
-        self.unique, self.unexplained = True, 0.0
+        homes = [self.problem.sample(_POINTS // 4, self.rng, home) for home in self.problem.supports.values()]
+        self.points = np.concatenate([self.points, *(points.coordinates for points in homes)])
         self.doubts: list[tuple[float, str]] = []
+        model = result.model
+        if isinstance(model, Marched) and not model.is_whole:
+            self.points[:, model.column] = self.rng.uniform(model.edges[0], model.reached, len(self.points))
+            self.doubts.append((math.inf, f"The solution ends at t = {model.reached:.6g}. Train for longer."))
+        self.rows = {field: home.contains(self.points) for field, home in self.problem.supports.items()}
+        self.values = self._within(self._predict(result, self.points))
+        self.unique, self.unexplained = True, 0.0
         self.notes: list[str] = []
         self.reference: dict[str, float] = {}
         self.spread: dict[str, float] = {}
         with torch.inference_mode(False), torch.enable_grad():
-            if reason := missing_condition(self.problem, result.model, self.rng):
+            if reason := missing_condition(self.problem, next(model.pieces(self.points))[0], self.rng):
                 self._not_unique(reason)
             if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
                 self._not_unique(f"Nothing determines {', '.join(loose)}.")
@@ -53,13 +62,17 @@ class Inquiry:
     def _predict(self, solution: Result | reference.GridSolution, points: np.ndarray) -> Fields:
         return solution.predict(**self.problem.axes.split(points))
 
+    def _within(self, fields: Fields) -> Fields:
+        """Of values at all the points, those where each field lives."""
+        return {field: values[self.rows.get(field, slice(None))] for field, values in fields.items()}
+
     def _size(self, field: str, values: np.ndarray) -> float:
         """The root mean square, kept above zero for a field that should vanish."""
         branch, column = self.result.model.locate(field)
         return max(_rms(values), 1e-6 * float(branch.scale[column]))
 
     def _relative(self, errors: Fields) -> dict[str, float]:
-        return {f: _rms(errors[f]) / self._size(f, self.values[f] - errors[f]) for f in self.values}
+        return {f: _rms(own) / self._size(f, self.values[f] - own) for f, own in self._within(errors).items()}
 
     def _adopt(self, error: dict[str, float], error_at: Callable[[np.ndarray], Fields], method: str) -> None:
         self.error, self.error_at, self.method = error, error_at, method
@@ -70,13 +83,21 @@ class Inquiry:
         self.unique = False
 
     def _from_error_equation(self) -> None:
-        correction = solve_error_equation(self.problem, self.result.model, self.rng)
+        problem, model = self.problem, self.result.model
+        if isinstance(model, Marched):
+            correction = solve_by_windows(problem, model, self.rng)
+        else:
+            correction = solve_error_equation(problem, model, self.rng)
+
+        def errors(points: np.ndarray) -> Fields:
+            return {field: correction.error(bind(field, problem.names), points) for field in problem.fields}
+
         self.unexplained = correction.unexplained
-        error = self._relative(correction.errors(self.points))
+        error = self._relative(errors(self.points))
         for field, values in self.values.items():  # what is left is taken to pass straight through
             left = min(self.unexplained, 1.0) * values.std() / self._size(field, values)
             error[field] = math.hypot(error[field], 0.5 * left)
-        self._adopt(error, correction.errors, "the linearised error equation")
+        self._adopt(error, errors, "the linearised error equation")
         if not correction.amplification < _MOST_AMPLIFICATION:
             self._not_unique(
                 "The fields can change with next to no change in any residual, or the problem is that "
@@ -91,7 +112,7 @@ class Inquiry:
 
         review = result.review
         self.unexplained = review.physics
-        error = {f: _rms(std) / self._size(f, self.values[f]) for f, std in stds(self.points).items()}
+        error = {f: _rms(std) / self._size(f, self.values[f]) for f, std in self._within(stds(self.points)).items()}
         self._adopt(error, stds, "the spread of the smooth fields that fit the readings equally well")
         if not result.converged:
             self.doubts.append((math.inf, f"The fit did not converge ({result.status})"))
@@ -128,7 +149,7 @@ class Inquiry:
 
     def compare_with_seeds(self, others: Sequence[Result]) -> None:
         for other in others:
-            theirs = self._predict(other, self.points)
+            theirs = self._within(self._predict(other, self.points))
             for field, values in self.values.items():
                 difference = _rms(values - theirs[field]) / self._size(field, values)
                 self.spread[field] = max(self.spread.get(field, 0.0), difference)

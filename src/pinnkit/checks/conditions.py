@@ -15,6 +15,8 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
 
     A first-order term in space may need no condition, so it is counted only where readings rule out a sharper test.
     """
+    if problem.supports or any(field.transform for field in problem.fields.values()):
+        return None  # interfaces and transforms hold conditions that cannot be counted along lines
     domain, inside = problem.domain, problem.sample(512, rng).coordinates
     rim = inside[:0]
     if not isinstance(domain, Box):  # lines from next to the boundary find a small hole that others pass by
@@ -72,7 +74,7 @@ def _conditions_at(problem: Problem, ends: np.ndarray, column: int) -> np.ndarra
     """How many conditions hold at each point. A periodic one is shared between its two faces."""
     count = np.zeros(len(ends))
     for constraint in problem.constraints:
-        if constraint.kind in ("equation", "observation") or constraint.term.weight == 0:
+        if constraint.kind in ("equation", "observation", "integral") or constraint.term.weight == 0:
             continue
         if constraint.shift is None:
             count += constraint.size * constraint.place.contains(ends)

@@ -4,7 +4,6 @@ If u misses the truth by e, its residuals are r ≈ J·e. That linear problem is
 points, in a basis far richer than the network: its tangent space plus random waves and ramps of many scales.
 """
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pinnkit.checks.basis import Enriched
-from pinnkit.problem.binding import bind
+from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.problem import Problem
 from pinnkit.sampling import Adaptive, Sampler
 from pinnkit.training.batch import chunks
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
+from pinnkit.training.penalties import unpenalised_copy
 from pinnkit.training.review import review
 
 _MOST_TANGENTS = 2000
@@ -32,12 +32,12 @@ _LEVELLING = 1e-5
 
 @dataclass(frozen=True)
 class Correction:
-    """`errors(points)` is the estimated e, by field. `unexplained` is the relative residual that e leaves.
+    """`error` gives the estimated e of an expression at points. `unexplained` is the relative residual that e leaves.
 
     `amplification` is the largest change of a field, over its spread, per unit of relative residual.
     """
 
-    errors: Callable[[np.ndarray], dict[str, np.ndarray]]
+    error: Callable[[Bound, np.ndarray], np.ndarray]
     unexplained: float
     amplification: float
 
@@ -60,7 +60,7 @@ def _samplers(problem: Problem) -> list[Sampler]:
 
 
 def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.Generator) -> Correction:
-    model = copy.deepcopy(trained).double()
+    model = unpenalised_copy(trained)
     model.requires_grad_(sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS)
     for constant in model.constants.values():
         constant.requires_grad_(True)
@@ -77,7 +77,8 @@ def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.G
         objective.resample()
     findings = review(objective)[0]
     for constraint, finding in findings.findings.items():
-        objective.weighting.weights[constraint] = finding.scales.clip(1e-150) ** -2.0
+        imposed = objective.weighting.imposed.get(constraint, False)
+        objective.weighting.weights[constraint] = np.where(imposed, 0, finding.scales.clip(1e-150) ** -2.0)
     objective.refresh()
 
     def gradients(field: str, points: np.ndarray) -> Tensor:
@@ -107,15 +108,15 @@ def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.G
     unexplained = float(objective.shares(residual - jacobian.times(step)).max().sqrt())
     objective.release()
 
-    def errors(points: np.ndarray) -> dict[str, np.ndarray]:
-        parts = list(chunks(len(points), 1024))
-        return {f: torch.cat([gradients(f, points[p]) @ step for p in parts]).cpu().numpy() for f in problem.fields}
+    def error(expression: Bound, points: np.ndarray) -> np.ndarray:
+        parts = [objective.gradients_of(expression, points[part]) @ step for part in chunks(len(points), 1024)]
+        return torch.cat(parts).cpu().numpy()
 
-    points = points[:256]
+    probes = {field: problem.sample(256, rng, home).coordinates for field, home in problem.supports.items()}
     responses = (
-        torch.linalg.solve_triangular(upper, gradients(field, points), upper=True, left=False)
+        torch.linalg.solve_triangular(upper, gradients(field, probes.get(field, points[:256])), upper=True, left=False)
         / findings.sizes[field].spread
         for field in problem.fields
     )
-    largest = max(float(torch.linalg.eigvalsh(response @ response.T)[-1]) for response in responses)
-    return Correction(errors, unexplained, math.sqrt(largest / len(points)))
+    largest = max(float(torch.linalg.eigvalsh(r @ r.T)[-1]) / len(r) for r in responses)
+    return Correction(error, unexplained, math.sqrt(largest))

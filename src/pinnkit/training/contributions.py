@@ -19,7 +19,7 @@ def hybrid_shares(model: FieldModel, points: np.ndarray) -> dict[str, dict[str, 
         for branch, inputs, _ in window.passes(window.tensor(points[rows])):
             if isinstance(hybrid := branch.network, HPKM):
                 for name, outputs in hybrid.contributions(inputs).items():
-                    offset = branch.offset * (hybrid.xi if name == "kan" else 1 - hybrid.xi)
+                    offset = branch.base * (hybrid.xi if name == "kan" else 1 - hybrid.xi)
                     values = (offset + branch.scale * outputs.reshape(len(inputs), -1)).cpu().numpy()
                     for field, column in zip(branch.fields, values.T, strict=True):
                         shares[name][field][rows] = column

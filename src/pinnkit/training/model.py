@@ -68,12 +68,14 @@ class Branch(JetModule):
     """A network and its fields: field = offset + scale × output, or the exponential of that if positive.
 
     Its inputs are the `columns` of a point or, for a law such as k(u), the fields named in `states`.
-    A field with a transform gets that of `reach` × scale × output.
+    A field with a transform gets that of `reach` × scale × output. A good conductor varies little, but its neighbours
+    can lift it far, so a material's offset also has a trained part: `level` × `level_unit`.
     """
 
     offset: Tensor
     scale: Tensor
     reach: Tensor
+    level_unit: Tensor
     positive: Tensor
 
     def __init__(self, problem: Setting, fields: Sequence[str], network: nn.Module, scaling: bool) -> None:
@@ -92,11 +94,17 @@ class Branch(JetModule):
             scaled = slice(None) if scaling else embedded
             ranges[:, scaled] = np.array([*focus, region.low, region.high])[:, self.columns][:, scaled]
         self.input_map = InputMap(*ranges, embedded)  # type: ignore[call-arg]
-        for name, value in (("offset", 0.0), ("scale", 1.0), ("reach", 1.0)):
+        for name, value in (("offset", 0.0), ("scale", 1.0), ("reach", 1.0), ("level_unit", 0.0)):
             self.register_buffer(name, _buffer(np.full(len(fields), value)))
         self.register_buffer("positive", _buffer([problem.fields[field].positive for field in fields]))
+        self.level = nn.Parameter(torch.zeros_like(self.offset)) if fields[0] in problem.supports else None
         self.has_positive = bool(self.positive.any())
         self.take_transforms(problem)
+
+    @property
+    def base(self) -> Tensor:
+        """The whole offset."""
+        return self.offset if self.level is None else self.offset + self.level * self.level_unit
 
     def take_transforms(self, problem: Setting) -> None:
         self.transforms = {i: problem.transforms[f] for i, f in enumerate(self.fields) if f in problem.transforms}
@@ -114,7 +122,9 @@ class Branch(JetModule):
         own, *frames = jet.data.split([self.width, *widths], dim=-1) if widths else [jet.data]
         out = propagate(self.network, jet.holding(own))
         data = out.data[..., None] if out.data.ndim < jet.data.ndim else out.data
-        out = jet.holding(data).affine(self.scale, self.offset)
+        out = jet.holding(data).affine(self.scale, self.base)
+        if self.level is not None:
+            out.record([self.level], lambda cotangent: [cotangent[0] * self.level_unit])
         if frames:
             columns = list(out.data.unbind(dim=-1))
             for (i, formula), frame in zip(self.transforms.items(), frames, strict=True):

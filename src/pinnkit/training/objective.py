@@ -16,7 +16,7 @@ from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.problem import Problem
 from pinnkit.training.assembly import assemble
 from pinnkit.training.batch import Batch
-from pinnkit.training.collocation import Collocation, default_count
+from pinnkit.training.collocation import MOST_FRESH_POINTS, Collocation, default_count
 from pinnkit.training.compiled import Compiler
 from pinnkit.training.jacobian import Jacobian
 from pinnkit.training.linearisation import Lineariser
@@ -306,7 +306,7 @@ class Objective:
 
     @torch.no_grad()
     def _require_finite(self) -> None:
-        for batch in self.batches:
+        for batch in (batch.thinned(MOST_FRESH_POINTS) for batch in self.batches):
             with blame(batch.constraint.name):
                 batch.constraint.require_finite(
                     batch.residuals().isfinite().all(dim=0).cpu().numpy(),

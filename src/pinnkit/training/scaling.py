@@ -23,6 +23,7 @@ from pinnkit.training.transforms import typical_terms
 # A smooth field of size 1 on [−1, 1] has derivatives of about this size to the power of their order.
 _TYPICAL_WAVENUMBER = 1.5
 _VALUED = ("equation", "boundary", "initial", "observation")
+Balance = tuple[float, str | None, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ def residual_scale(
     return rms(parts).clamp(min=1e-300)
 
 
+def _joined(problem: Problem) -> list[tuple[str, str]]:
+    return [(term.first, term.second) for term in problem.terms if isinstance(term, Interface)]
+
+
 def apply_sizes(problem: Problem, model: FieldModel, sizes: dict[str, Size]) -> None:
     """Scale the model's outputs, and the inputs of its laws, so that the networks work with values near one."""
     for branch in model.branches:
@@ -79,6 +84,9 @@ def apply_sizes(problem: Problem, model: FieldModel, sizes: dict[str, Size]) -> 
                 size = spread + abs(mean - level) * (problem.fields[field].transform is not None and mean != 0)
                 mean, branch.reach[column] = 0, (size / factor if formula.is_affine and factor else 1) / spread
             branch.offset[column], branch.scale[column] = mean, spread
+            if not (formula or branch.positive[column]):
+                joined = [sizes[f].spread for pair in _joined(problem) if field in pair for f in pair]
+                branch.level_unit[column] = max(joined, default=0.0)
         for column, state in enumerate(branch.states):
             branch.input_map.centre[column] = sizes[state].mean
             branch.input_map.length[column] = 2 * sizes[state].spread
@@ -126,7 +134,8 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
         for field, amplitude in _amplitudes(problem, integral, unit).items():
             spreads[field] = spreads[field] or amplitude
     batches = [batch for batch in batches if not isinstance(batch, IntegralBatch)]
-    balances = [balance for batch in batches for balance in _balances(problem, batch, unit)]
+    joins = [batch for batch in batches if isinstance(batch.constraint.term, Interface)]
+    balances = [balance for batch in batches if batch not in joins for balance in _balances(problem, batch, unit)]
     for forcing, leader, response in balances:
         # Rounding in a constant solution's residual says nothing of its spread.
         if (
@@ -135,12 +144,24 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
             and not (leader in observed and spreads[leader])
         ):
             spreads[leader] = max(spreads[leader], forcing / response[leader])
+    spreads = _across_interfaces([_balances(problem, batch, unit) for batch in joins], spreads, max(map(abs, means.values())))
+    balances += [balance for batch in joins for balance in _balances(problem, batch, unit)[:1]]
     for field in problem.fields:
         if not spreads[field]:  # driven only through other fields, as a pressure is
             driven = [sum(r[g] * spreads[g] for g in r) / r[field] for _, _, r in balances if field in r]
             guess = abs(problem.fields[field].guess or 0)
             spreads[field] = guess or min(filter(None, driven), default=abs(means[field]) or 1.0)
     return {f: Size(means[f], max(spreads[f], problem.least_spreads.get(f, 0.0))) for f in problem.fields}
+
+
+def _across_interfaces(joins: list[list[Balance]], spreads: dict[str, float], level: float) -> dict[str, float]:
+    """A material with no spread of its own varies by what its neighbour's flux drives, or by the jump in their means."""
+    spreads = dict(spreads)
+    for (jump, _, pair), *fluxes in joins * len(joins):
+        for field in (field for field in pair if not spreads[field]):
+            driven = [r[g] * spreads[g] / r[field] for _, _, r in fluxes if field in r for g in r]
+            spreads[field] = jump if jump > 1e-12 * level else max(driven, default=0.0)
+    return spreads
 
 
 def _amplitudes(problem: Problem, batch: IntegralBatch, unit: dict[str, Size]) -> dict[str, float]:
@@ -168,7 +189,7 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
         for part, target in zip(batch.constraint.parts, batch.constraint.targets(batch.data), strict=True):
             if part.stated and part.stated.of_field and part.stated.order() == 0 and batch.constraint.kind in _VALUED:
                 stated[part.stated.owner].append(np.resize(target.numpy(), max(256, len(target))))
-    joined = [(term.first, term.second) for term in problem.terms if isinstance(term, Interface)]
+    joined = _joined(problem)
     for first, second in joined * len(joined):  # a material with no stated value takes its neighbour's
         stated[first], stated[second] = stated[first] or stated[second], stated[second] or stated[first]
     means, spreads = {}, {}
@@ -181,9 +202,7 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
     return means, spreads
 
 
-def _balances(
-    problem: Problem, batch: Batch, unit: dict[str, Size]
-) -> list[tuple[float, str | None, dict[str, float]]]:
+def _balances(problem: Problem, batch: Batch, unit: dict[str, Size]) -> list[Balance]:
     """For each residual at constant fields: its size, the field that must answer it, and each field's response."""
     with blame(batch.constraint.name):
         residuals, sensitivities = batch.sensitivities()

@@ -193,8 +193,9 @@ def rescale(model: FieldModel, sizes: dict[str, Size]) -> bool:
         if not branch.positive[column] and (1e-3 < ratio < 0.25 or 4 < ratio < math.inf):
             weights = _output_weights(branch.network)
             if isinstance(branch.network, MLP) and column not in branch.transforms:
-                weights[1][column] -= (size.mean - branch.offset[column]) / branch.scale[column]
-                branch.offset[column] = size.mean
+                shift = size.mean - branch.base[column]
+                weights[1][column] -= shift / branch.scale[column]
+                branch.offset[column] += shift
             for weight in weights:
                 weight[column] /= ratio
             branch.scale[column], changed = size.spread, True

@@ -4,6 +4,7 @@ from pinnkit import nn, plot, problems, reference, sampling, studies
 from pinnkit.geometry.box import Box, Parameters
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.shapes import Ball, Disk, Polygon
+from pinnkit.io.container import FileError
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
@@ -20,7 +21,7 @@ from pinnkit.problem.terms import (
     Periodic,
     Robin,
 )
-from pinnkit.solution import Report, Solution, solve
+from pinnkit.solution import Report, Solution, load, solve
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton
@@ -40,6 +41,7 @@ __all__ = [
     "Domain",
     "Equation",
     "Field",
+    "FileError",
     "GaussNewton",
     "Initial",
     "Integral",
@@ -58,6 +60,7 @@ __all__ = [
     "Robin",
     "Solution",
     "Unknown",
+    "load",
     "nn",
     "plot",
     "problems",

@@ -1,7 +1,6 @@
 """The hybrid's sweep over ξ, architectures and seeds."""
 
 import numbers
-import os
 import warnings
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
@@ -12,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from tqdm.auto import tqdm
 
+from pinnkit.io import fingerprint
+from pinnkit.io.writing import Location, require_writable, resolved
 from pinnkit.problem.problem import Problem
 from pinnkit.problems.case import Case
 from pinnkit.solution import solve
-from pinnkit.studies import fingerprint
 from pinnkit.studies.architectures import LEARNED, Architecture, builders, initial_model
 from pinnkit.studies.archive import RunFile
 from pinnkit.studies.run import Record, Run
@@ -37,7 +38,7 @@ def sweep(
     seeds: Iterable[int] = (0,),
     exact: Exact | None = None,
     workers: int = 1,
-    folder: str | os.PathLike[str] | None = None,
+    folder: Location | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Sweep:
@@ -70,7 +71,7 @@ def sweep(
         for name, share, seed in product(named, _checked_xi(xi), _checked_seeds(seeds))
     ]
     _rehearse(runs)
-    files = {} if folder is None else _files(Path(folder).expanduser(), runs, points)
+    files = {} if folder is None else _files(resolved(folder), runs, points)
     records = {run: file.load() for run, file in files.items() if file.path.exists()}
     # Seed by seed, so that a sweep which is cut short has covered every ξ.
     waiting = sorted((run for run in runs if run not in records), key=lambda run: run.seed)
@@ -116,20 +117,24 @@ def _rehearse(runs: Sequence[Run]) -> None:
             run.assembled()
     for run in {run.architecture: run for run in runs}.values():
         stages = [replace(s, steps=0) if isinstance(s, Stage) else s for s in run.options.get("stages", [Adam()])]
-        if solve(run.problem, run.model, **{**run.options, "stages": stages}).status.reason == "interrupted":
+        trial = solve(run.problem, run.model, **{**run.options, "stages": stages, "callbacks": ()})
+        if trial.status.reason == "interrupted":
             raise KeyboardInterrupt
 
 
 def _files(folder: Path, runs: Sequence[Run], points: np.ndarray) -> dict[Run, RunFile]:
-    folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(f"Runs cannot be saved in {folder}. Choose a folder that you may write to.")
-    shared = {"problem": fingerprint.of_problem(runs[0].problem, points)}
-    shared["settings"] = fingerprint.of_settings(runs[0].options)
-    return {
-        run: RunFile(folder, run, shared | {"architecture": fingerprint.of_model(run.model, run.assembled(), points)})
-        for run in runs
-    }
+    request = replace(runs[0].request, seed=0)  # a file's name holds its seed
+    shared = {"problem": fingerprint.of_problem(request.problem), "settings": fingerprint.of_settings(request)}
+    shared |= {"time limit": fingerprint.of_values(request.seconds or 0), "test points": fingerprint.of_values(points)}
+    files = {}
+    for run in runs:
+        with torch.no_grad():  # unlike a checkpoint's, these weights are seeded
+            start = fingerprint.of_values(run.assembled()(torch.from_numpy(points[:64])))
+        own = {"architecture": fingerprint.of_architecture(run.model), "initial model": start}
+        files[run] = RunFile(folder, run, shared | own)
+    if missing := next((file for file in files.values() if not file.path.exists()), None):
+        require_writable(missing.path)
+    return files
 
 
 def _checked_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +143,7 @@ def _checked_options(options: dict[str, Any]) -> dict[str, Any]:
             raise TypeError(f"A sweep takes {remedy}= in place of {name}=.")
     if (stages := options.pop("stages", None)) is not None:
         options["stages"] = list(stages) if isinstance(stages, list | tuple) else [stages]
-    return options | {"progress": False}
+    return options | {"progress": False, "distributed": False}
 
 
 def _checked_xi(xi: Any) -> list[float | str]:

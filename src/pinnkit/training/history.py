@@ -1,8 +1,11 @@
 """What happened during training, and why it stopped."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas
 
 Reason = Literal[
     "converged", "finished", "stalled", "time limit", "interrupted", "diverged", "failed", "stopped", "running"
@@ -19,12 +22,16 @@ class Status(str):
         status.reason = reason
         return status
 
+    @property
+    def explanation(self) -> str:
+        return self.removeprefix(f"{self.reason}: ")
+
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
-        return self.reason, self.removeprefix(f"{self.reason}: ")
+        return self.reason, self.explanation
 
 
 class History(list[dict[str, Any]]):
-    """One dict per step, so `pandas.DataFrame(history)` works. `history["loss"]` gives a column as an array.
+    """One dict per step. `history["loss"]` gives a column as an array.
 
     The keys are step, stage, seconds, parameters and loss; "loss: <term>" for each term's share of the loss;
     "unknown: <name>" for each constant; and, after each round, fresh: the relative residual at fresh points.
@@ -34,8 +41,20 @@ class History(list[dict[str, Any]]):
         if not isinstance(key, str):
             return super().__getitem__(key)
         if self and not any(key in record for record in self):
-            raise KeyError(f"The history has no column {key!r}. It has {list(self[-1])}.")
+            raise KeyError(f"The history has no column {key!r}. It has {self.columns}.")
         return np.array([record.get(key, np.nan) for record in self])
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(key for record in self for key in record))
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each step, with NaN where a step has no value."""
+        try:
+            import pandas
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError('Run pip install pandas, or take a column as in history["loss"].') from error
+        return pandas.DataFrame(list(self))
 
     def _group(self, prefix: str) -> dict[str, np.ndarray]:
         return {key.removeprefix(prefix): self[key] for key in (self[0] if self else ()) if key.startswith(prefix)}

@@ -82,3 +82,23 @@ class Misfit:
         costs[0] -= np.inf if self.is_structured else 12  # an error of the model says nothing of the noise
         shape = shapes[int(np.argmin(costs))]
         return np.sqrt(shape * np.sum(squares / shape) / max(count - freedom, 0.5))
+
+
+def remark(misfit: Misfit) -> str:
+    """How a column of readings is fitted, against its noise."""
+    readings = misfit.constraint.readings
+    assert readings is not None
+    count = f"{len(readings.values)} readings" + f", {readings.skipped} missing and skipped" * bool(readings.skipped)
+    if misfit.chi_square is not None:
+        noise = f"{misfit.chi_square**0.5:.2f} times the stated noise"
+    else:
+        noise = f"against noise of {misfit.rms * np.sqrt(min(misfit.roughness, 1)):.3g} from neighbouring readings"
+    line = f"{count}; misfit {misfit.rms:.3g} rms, {noise}"
+    if misfit.is_structured and misfit.rms > 1e-4 * readings.values.std():
+        line += (
+            "\n    Neighbouring readings miss the same way, so the misfit is not noise: the model misses "
+            "something, and the intervals are too narrow."
+        )
+    elif misfit.exceeds_noise:
+        line += "\n    That is more than chance allows: the model or sigma is wrong, and the intervals are too narrow."
+    return line

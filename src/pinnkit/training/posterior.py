@@ -1,5 +1,6 @@
 """How well the readings determine the constants and fields: the Gaussian posterior of the linearised fit."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import chunks
 from pinnkit.training.loop import Snapshot
-from pinnkit.training.misfit import Misfit
+from pinnkit.training.misfit import Misfit, remark
 from pinnkit.training.model import Constant
 from pinnkit.training.objective import Objective
 from pinnkit.training.penalties import unpenalised_copy
@@ -66,6 +67,11 @@ class Posterior:
     @cached_property
     def misfits(self) -> dict[Constraint, Misfit]:
         return {c: Misfit.of(self.problem, self.snapshot.model, c) for c in self.problem.observations}
+
+    @cached_property
+    def remarks(self) -> dict[str, str]:
+        """How each column of readings is fitted, in words."""
+        return {constraint.label: remark(misfit) for constraint, misfit in self.misfits.items()}
 
     @cached_property
     def _objective(self) -> Objective:
@@ -141,13 +147,17 @@ class Posterior:
         loose = (stds > 0.03) & (borne < 0.3) | (stds > 10)
         return dict(zip(self.problem.unknowns, stds.masked_fill(loose, math.inf).tolist(), strict=True))
 
+    def constant_std(self, name: str) -> float:
+        raw_std = self.raw_stds[name]
+        return _slope(self.constant(name)) * raw_std if math.isfinite(raw_std) else math.inf
+
     @cached_property
     def correlations(self) -> np.ndarray:
         unit = self._constant_factors / self._constant_factors.norm(dim=0)
         return (unit.T @ unit).cpu().numpy()
 
     @cached_property
-    def _spare_readings(self) -> float:
+    def spare_readings(self) -> float:
         """The degrees of freedom left to estimate the noise from."""
         count = sum(len(misfit.errors) for misfit in self.misfits.values())
         if not count or count > 2000 or all(misfit.chi_square is not None for misfit in self.misfits.values()):
@@ -161,7 +171,7 @@ class Posterior:
 
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level}.")
-        return float(t.ppf((1 + level) / 2, self._spare_readings))
+        return float(t.ppf((1 + level) / 2, self.spare_readings))
 
     def std(self, expression: Bound, coordinates: np.ndarray) -> np.ndarray:
         """The standard deviation of an expression at each point."""
@@ -170,6 +180,42 @@ class Posterior:
             gradients = self._objective.gradients_of(expression, coordinates[rows])
             stds[rows] = self._factor.apply((gradients * self._widths).T).norm(dim=0).cpu().numpy()
         return stds
+
+
+def _slope(constant: Constant) -> float:
+    """How fast a constant changes with its raw value."""
+    with torch.inference_mode(False), torch.enable_grad():
+        raw = constant.raw.detach().clone().requires_grad_()
+        return float(torch.autograd.grad(constant.from_raw(raw), raw)[0].abs())
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What a file says of a solution, in place of the terms that it was computed from. A missing figure is NaN."""
+
+    residuals: dict[str, float]
+    remarks: dict[str, str]
+    stds: dict[str, float]
+    correlations: np.ndarray
+    spare_readings: float
+
+
+class RecordedPosterior(Posterior):
+    """The constants' part of a posterior, as it was saved."""
+
+    def __init__(self, snapshot: Snapshot, recorded: Recorded) -> None:
+        self.snapshot, self.stds, self.misfits, self.remarks = snapshot, recorded.stds, {}, recorded.remarks
+        self.correlations, self.spare_readings = recorded.correlations, recorded.spare_readings
+        self.raw_stds = {name: std / max(_slope(self.constant(name)), 1e-300) for name, std in self.stds.items()}
+
+    def __getstate__(self) -> dict:
+        return vars(self)
+
+    def constant(self, name: str) -> Constant:
+        return copy.deepcopy(self.snapshot.model.constants[name]).double()
+
+    def constant_std(self, name: str) -> float:
+        return self.stds[name]
 
 
 class Estimate:
@@ -187,6 +233,8 @@ class Estimate:
         return self.value
 
     def __repr__(self) -> str:
+        if math.isnan(self.std):
+            return f"{self.value:.6g}, saved without its uncertainty; load it with problem= to compute that"
         if not self.determined:
             return f"{self.value:.6g}, not determined by the data"
         digits = int(np.clip(3 + np.log10(max(abs(self.value) / max(self.std, 1e-300), 1)), 3, 12))
@@ -200,10 +248,7 @@ class Estimate:
     @property
     def std(self) -> float:
         """The standard deviation, which is infinite if the constant is not determined."""
-        raw = self._constant.raw.detach().clone().requires_grad_()
-        with torch.enable_grad():
-            (slope,) = torch.autograd.grad(self._constant.from_raw(raw), raw)
-        return float(slope.abs()) * self._posterior.raw_stds[self._name] if self.determined else math.inf
+        return self._posterior.constant_std(self._name)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """A confidence interval, which respects the constant's bounds."""

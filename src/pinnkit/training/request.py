@@ -4,6 +4,7 @@ import copy
 import math
 import numbers
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,13 +50,23 @@ class Request:
             )
         if device is None:
             device = next((p.device for p in (() if model is None else model.parameters())), torch.get_default_device())
-        device = torch.device(device)
-        if device.type == "cuda" and not torch.cuda.is_available():
-            raise ValueError('torch finds no GPU. Install a CUDA build of torch, or pass device="cpu".')
-        if device.type == "cuda" and device.index is None and "LOCAL_RANK" in os.environ:
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         stages = None if stages is None else within_time(_checked_stages(stages), options.get("seconds"))
-        return Request(problem, copy.deepcopy(model), family, stages, device, **options)
+        return Request(problem, copy.deepcopy(model), family, stages, checked_device(device), **options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options as plain data."""
+        stages = self.stages and [re.sub(r" at 0x\w+", "", repr(stage)) for stage in self.stages]
+        limits = {name: getattr(self, name) and float(getattr(self, name)) for name in ("seconds", "tolerance")}
+        return limits | {
+            "family": self.family if self.model is None else None,
+            "stages": stages,
+            "seed": int(self.seed),
+            "dtype": str(self.dtype).removeprefix("torch."),
+            "device": str(self.device),
+            "scaling": bool(self.scaling),
+            "windows": self.windows and int(self.windows),
+        }
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("tolerance", self.tolerance)):
@@ -72,6 +83,15 @@ class Request:
         is_marched = isinstance(self.model, Marched) or (self.windows or 1) > 1
         if is_marched and (obstacle := obstacle_to_marching(self.problem)):
             raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Solve it in one.")
+
+
+def checked_device(choice: torch.device | str) -> torch.device:
+    device = torch.device(choice)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError('torch finds no GPU. Install a CUDA build of torch, or pass device="cpu".')
+    if device.type == "cuda" and device.index is None and "LOCAL_RANK" in os.environ:
+        return torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    return device
 
 
 def _checked_stages(stages: Any) -> list[Stage | Regrid]:

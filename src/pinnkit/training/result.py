@@ -1,6 +1,7 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,18 +13,20 @@ from torch import nn
 from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.places import Points
 from pinnkit.nn import DualNetwork
+from pinnkit.nn.combined import count_trained
 from pinnkit.problem.binding import bind
 from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 from pinnkit.training.batch import chunks
 from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
-from pinnkit.training.posterior import Estimate, Posterior
+from pinnkit.training.posterior import Estimate, Posterior, Recorded, RecordedPosterior
 from pinnkit.training.review import Review, review
-from pinnkit.training.summary import summarise
+from pinnkit.training.summary import as_html, as_text, sections
 from pinnkit.training.train import Outcome
-from pinnkit.training.windows import Marched
+from pinnkit.training.windows import Marched, Window
 
 
 class Result:
@@ -35,32 +38,58 @@ class Result:
     history: the loss and its terms at each step.
     unknowns: each constant's `value`, `std` and `interval()`.
     residuals: each term's relative residual at fresh points.
+    problem: the problem or, for a solution that was loaded without it, its `Setting`: all but the terms.
     """
 
-    def __init__(self, problem: Problem, outcome: Outcome) -> None:
-        self.problem, self.snapshot = problem, outcome.snapshot
+    def __init__(self, problem: Setting, outcome: Outcome, recorded: Recorded | None = None) -> None:
+        self.problem, self.snapshot, self._recorded = problem, outcome.snapshot, recorded
         self.model, self.history = outcome.snapshot.model, outcome.snapshot.history
         self.status, self.converged, self.seconds = outcome.status, outcome.converged, outcome.seconds
-        self.posterior = Posterior(problem, outcome.snapshot)
+        self.posterior = (
+            RecordedPosterior(self.snapshot, recorded) if recorded else Posterior(self.stated("It"), self.snapshot)
+        )
         self.unknowns = {name: Estimate(self.posterior, name) for name in problem.unknowns}
+
+    def stated(self, purpose: str) -> Problem:
+        """The problem with its terms, which a solution that was loaded without it lacks."""
+        if not isinstance(self.problem, Problem):
+            raise ValueError(
+                f"{purpose} needs the problem's terms, and a file holds no code. State the problem again, and load "
+                "the solution with pk.load(path, problem=problem)."
+            )
+        return self.problem
 
     @cached_property
     def review(self) -> Review:
         """The last review, or a new one if training was cut short between two."""
         if self.snapshot.review is not None:
             return self.snapshot.review
-        return review(Objective(self.problem, self.model, rows=self.snapshot.rows, require_finite=False))[0]
+        problem, rows = self.stated("A review"), self.snapshot.rows
+        if not isinstance(self.model, Marched):
+            return review(Objective(problem, self.model, rows=rows, require_finite=False))[0]
+        window = Window(problem, self.model.edges[0], self.model.edges[1], None)  # any later one has been reviewed
+        found = review(Objective(window, self.model.windows[0], rows=rows, require_finite=False))[0]
+        return replace(found, findings={window.origins[c]: finding for c, finding in found.findings.items()})
 
     @property
     def residuals(self) -> dict[str, float]:
+        if self._recorded:
+            return dict(self._recorded.residuals)
         return {constraint.label: finding.relative for constraint, finding in self.review.findings.items()}
 
     def __repr__(self) -> str:
         return f"Solution({', '.join(self.problem.fields)}; {self.status})"
 
+    def _repr_html_(self) -> str:
+        fields = ", ".join(f"{name}({', '.join(inputs)})" for name, inputs in self.problem.names.inputs.items())
+        effort = f"{count_trained(self.model):,} parameters, {len(self.history):,} steps, {self.seconds:.3g} s"
+        outline = [["Solution", fields], ["domain", repr(self.problem.domain)], ["status", self.status]]
+        outline += [["training", effort + f", {len(self.windows)} time windows" * bool(self.windows)]]
+        return as_html(outline, sections(self.residuals, self.unknowns, self.posterior))
+
     def summary(self) -> str:
         """The status, the residuals, the constants with their uncertainty, and the misfit against the noise."""
-        return summarise(self.status, self.residuals, self.unknowns, self.posterior)
+        return as_text(self.status, sections(self.residuals, self.unknowns, self.posterior))
 
     @property
     def correlations(self) -> np.ndarray:
@@ -69,6 +98,7 @@ class Result:
 
     def band(self, field: str, /, level: float = 0.95, **coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of a pointwise interval for a field, or for a name such as "u_x"."""
+        self.stated("band")
         points, shape = self.problem.axes.join(coordinates)
         centre = self.evaluate(field, **coordinates)
         reach = self.posterior.quantile(level) * self.posterior.std(bind(field, self.problem.names), points)

@@ -25,14 +25,16 @@ class Session:
     after_review: Callable[[], None] = lambda: None
     started: float = field(default_factory=time.perf_counter)
     has_stepped: bool = False
+    earlier: float = 0.0  # the seconds trained before a checkpoint, which the time limit does not count
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self.started
+        return self.earlier + time.perf_counter() - self.started
 
     def time_left(self, reserve: float = 0.0) -> float:
         """By the first rank's clock."""
-        return float("inf") if self.seconds is None else self.team.first(self.seconds - self.elapsed - reserve)
+        spent = self.elapsed - self.earlier + reserve
+        return float("inf") if self.seconds is None else self.team.first(self.seconds - spent)
 
     def place(self, problem: Problem, model: nn.Module) -> FieldModel:
         """Wrap a model and move it to the device."""

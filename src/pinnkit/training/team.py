@@ -50,9 +50,12 @@ class Team:
             if tensor.is_floating_point():
                 tensor.copy_(self.sum(torch.zeros_like(tensor) if self.rank else tensor.contiguous().clone()))
 
-    def require_same(self, *values: float) -> None:
+    def agree(self, *values: float) -> bool:
         gaps = [abs(value - self.first(value)) > 1e-5 * abs(value) for value in values]
-        if self.size > 1 and self.sum(torch.tensor(float(any(gaps)), device=self.device)):
+        return self.size == 1 or not self.sum(torch.tensor(float(any(gaps)), device=self.device))
+
+    def require_same(self, *values: float) -> None:
+        if not self.agree(*values):
             raise ValueError(
                 "The ranks were given different problems, data, models or seeds. Make them the same, or pass "
                 "distributed=False to let each rank solve its own."

@@ -38,9 +38,9 @@ class Outcome:
 
 
 class Keeper(Protocol):
-    """Keeps the state of a run, so that it can be resumed."""
+    """Keeps the state of a run, so that it can be resumed. `keep` follows each advance of the plan."""
 
-    def resume(self, session: Session) -> tuple[Plan, Stop | None] | None: ...
+    def resume(self, session: Session) -> Plan | None: ...
     def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None: ...
 
 
@@ -65,11 +65,14 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
     session.after_review = after_review if watch else session.after_review
     try:
         with torch.inference_mode(False), torch.enable_grad():
-            plan, stop = (keeper and keeper.resume(session)) or (_plan(request, session), None)
+            plan = keeper and keeper.resume(session)
+            if plan and (reached := plan.snapshot()):
+                bar.n = bar.last_print_n = bar.initial = len(reached.history)
+            plan, stop = plan or _plan(request, session), None
             while stop is None:
                 stop = plan.advance()
                 if keeper:
-                    keeper.keep(session, plan, stop if stop and stop.reason != "time limit" else None)
+                    keeper.keep(session, plan, stop)
     except Stop as early:
         stop = early
     except KeyboardInterrupt:

@@ -98,6 +98,12 @@ class Window(Problem):
         self.constraints = tuple(self.origins)
         self.transforms = transforms(self)
 
+    def __getstate__(self) -> tuple:
+        return self.whole, self.start, self.stop, self.previous, self.least_spreads
+
+    def __setstate__(self, state: tuple) -> None:
+        Window.__init__(self, *state)
+
     def _handover(self, region: Domain, name: str) -> Iterator[Constraint]:
         (column,) = self.axes.columns(TIME)
         point = {axis: Quantity("coordinate", axis, self.axes.columns(axis)) for axis in self.axes}

@@ -1,9 +1,7 @@
 """Telling whether a saved run is the one asked for. Functions have no stable name, so their numbers are compared."""
 
-import dataclasses
-import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,15 +10,20 @@ from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from pinnkit.geometry.axes import as_floats
+from pinnkit.io.settings import describe_setting
+from pinnkit.nn import HPKM, KANLayer
 from pinnkit.problem.binding import known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.terms import Integral
 from pinnkit.sampling import Uniform
-from pinnkit.solution import solve
+from pinnkit.training.optimisers.adam import Adam
+from pinnkit.training.request import Request
 
 Fingerprint = dict[str, Any]  # "text" must be equal, and "numbers" equal up to rounding
 
 _PROBES = 2048
+_MOST_RATES = 200_000
 
 
 def same(first: Fingerprint, second: Fingerprint) -> bool:
@@ -30,37 +33,55 @@ def same(first: Fingerprint, second: Fingerprint) -> bool:
     return bool((np.abs(mine - theirs) <= 1e-10 * mine[:, :1]).all())
 
 
-def of_problem(problem: Problem, test_points: np.ndarray) -> Fingerprint:
-    text: list[Any] = [problem, problem.fields, problem.unknowns]
-    arrays = [problem.centre, problem.spread, *test_points.T]
-    for constraint in problem.constraints:
-        text.append((constraint.label, constraint.kind, constraint.term.weight, constraint.count, constraint.samplers))
-        arrays += _probed(problem, constraint)
+def differences(mine: Mapping[str, Fingerprint], theirs: Mapping[str, Fingerprint]) -> list[str]:
+    """The names of the fingerprints that differ."""
+    return [name for name in mine if not same(mine[name], theirs[name])]
+
+
+def of_problem(problem: Problem) -> Fingerprint:
+    setting = describe_setting(problem)
+    del setting["focus"]
+    formulas = [field.pop("transform") for field in setting["fields"]]
+    text: list[Any] = [setting, [bool(steps) for steps in formulas], [f.guess for f in problem.fields.values()]]
+    arrays: list[Any] = [problem.centre, problem.spread]
+    inputs = np.pad(problem.sample(64, np.random.default_rng(0)).coordinates, ((0, 0), (0, 1)), constant_values=0.7)
+    arrays += [formula(torch.tensor(inputs, device="cpu")) for formula in problem.transforms.values()]
+    for c in problem.constraints:
+        text.append((c.label, c.kind, c.term.weight, c.term.exact, c.count, c.samplers))
+        arrays += _probed(problem, c) + ([c.term.value] if isinstance(c.term, Integral) else [])
     return _fingerprint(text, arrays)
 
 
-def of_model(model: nn.Module, ready: nn.Module, points: np.ndarray) -> Fingerprint:
-    """An untrained `model`, with its values at `points` once it is made `ready` for the problem."""
-    state = [value for value in model.state_dict().values() if isinstance(value, torch.Tensor)]
-    with torch.no_grad():
-        values = ready(torch.from_numpy(points[:64]))
-    frozen = [name for name, parameter in model.named_parameters() if not parameter.requires_grad]
-    return _fingerprint([model, [tuple(value.shape) for value in state], frozen], [*state, values])
+def of_architecture(model: nn.Module | None) -> Fingerprint:
+    """A model without its weights, which differ from process to process unless they were seeded."""
+    if model is None:
+        return _fingerprint([], [])
+    shapes = [(name, tuple(p.shape), p.requires_grad) for name, p in model.named_parameters()]
+    options = [
+        (name, value)
+        for module in model.modules()
+        for name, value in sorted(vars(module).items())
+        if isinstance(value, int | float | str) and name != "training" and not name.startswith("_")
+    ]
+    grids = [module.splines.knots for module in model.modules() if isinstance(module, KANLayer)]
+    shares = [module.xi for module in model.modules() if isinstance(module, HPKM)]
+    return _fingerprint([model, shapes, options], [*grids, shares])
 
 
-def of_settings(options: Mapping[str, Any]) -> Fingerprint:
-    """The options of `solve` that differ from their defaults, with a schedule told by the rates that it gives."""
-    defaults = inspect.signature(solve).parameters
-    chosen = {name: value for name, value in sorted(options.items()) if value != defaults[name].default}
-    chosen.pop("progress", None)
+def of_values(*arrays: Any) -> Fingerprint:
+    return _fingerprint([], arrays)
+
+
+def of_settings(request: Request) -> Fingerprint:
+    """What bears on the result, but for the time limit. A schedule is told by the rates that it gives."""
     text, rates = [], []
-    for stage in chosen.pop("stages", ()):
-        stated = {f.name: getattr(stage, f.name) for f in dataclasses.fields(stage)}
-        stated = {f.name: stated[f.name] for f in dataclasses.fields(stage) if stated[f.name] != f.default}
+    for stage in request.stages or ():
+        stated = dict(vars(stage))
         stated.pop("compile", None)  # it changes only the speed
-        if stated.pop("schedule", None):
-            rates.append(_rates(stage.schedule, stage.lr, stage.steps))
+        if isinstance(stage, Adam) and stated.pop("schedule"):
+            rates.append(_rates(stage))
         text.append(f"{type(stage).__name__}({stated})")
+    chosen = {name: value for name, value in request.settings.items() if name not in ("stages", "seconds", "device")}
     return _fingerprint([*text, chosen], rates)
 
 
@@ -97,11 +118,12 @@ def _probed(problem: Problem, constraint: Constraint) -> list[Any]:
     return [*points.coordinates.T, *data, *residuals, *slopes, *sources, *(a for a in stated if a is not None)]
 
 
-def _rates(schedule: Callable[..., Any], lr: float, steps: int) -> list[float]:
-    optimiser = torch.optim.Adam([nn.Parameter(torch.zeros(()))], lr=lr)
-    scheduler, rates = schedule(optimiser), []
+def _rates(stage: Adam) -> list[float]:
+    assert stage.schedule is not None
+    optimiser = torch.optim.Adam([nn.Parameter(torch.zeros(()))], lr=stage.lr)
+    scheduler, rates = stage.schedule(optimiser), []
     optimiser.step()  # torch warns of a scheduler that steps first
-    for _ in range(steps):
+    for _ in range(min(stage.steps, _MOST_RATES)):
         rates.append(float(optimiser.param_groups[0]["lr"]))
         scheduler.step(*[1.0] * isinstance(scheduler, ReduceLROnPlateau))
     return rates

@@ -1,0 +1,1 @@
+"""Files: saved solutions, checkpoints and exports."""

@@ -1,0 +1,122 @@
+"""A checkpoint: the solution so far, with a section from which training goes on exactly where it was."""
+
+import time
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from pinnkit.io import container, fingerprint
+from pinnkit.io.container import Document, FileError, reading
+from pinnkit.io.graph import Decoder, encode
+from pinnkit.io.models import restore_model
+from pinnkit.io.solutions import Origin, describe_solution
+from pinnkit.io.versions import source_digest
+from pinnkit.io.writing import Location, require_writable, resolved
+from pinnkit.training.loop import Plan, Stop
+from pinnkit.training.request import Request
+from pinnkit.training.result import Result
+from pinnkit.training.session import Session
+from pinnkit.training.team import ALONE, Team
+from pinnkit.training.train import outcome_of
+from pinnkit.training.windows import Marched
+
+_TRAINING_PER_WRITE = 20  # so writing takes a twentieth of the time
+
+
+class Checkpoint:
+    """Keeps one run in one file.
+
+    finished: the file's content, if the run has ended already.
+    request: what is left to train. It starts from the saved model if the state cannot be taken up.
+    """
+
+    def __init__(self, path: Location, request: Request) -> None:
+        self.path, self.request, self.origin, self.given = resolved(path), request, Origin.of(request), request.model
+        self.identity = {
+            "problem": fingerprint.of_problem(request.problem),
+            "model": fingerprint.of_architecture(request.model),
+            "settings": fingerprint.of_settings(request),
+        }
+        self.finished: Document | None = None
+        self._section: Document = {"state": None, "seconds": 0.0, "ended": None}
+        self._due, self._warnings = 0.0, set[str]()
+        team = Team.join(request.device) if request.distributed else ALONE
+        self._writes = team.rank == 0
+        if self.path.is_file():
+            self._take_up(self._read())
+        if self._writes and not self.finished:
+            require_writable(self.path)
+        if not team.agree(self._section["seconds"] + bool(self.finished)):
+            raise FileError(f"The ranks do not all see the same {self.path}. Put it in a folder that they share.")
+
+    def _read(self) -> Document:
+        remedy = "It is left as it is. Give checkpoint= another path, or delete the file to start afresh."
+        try:
+            document = container.read(self.path)
+            with reading(self.path):
+                if "checkpoint" not in document:
+                    raise FileError("is a saved solution and not a checkpoint.")
+                if changed := fingerprint.differences(self.identity, document["checkpoint"]["identity"]):
+                    raise FileError(f"is the checkpoint of a run that differs in its {' and '.join(changed)}.")
+        except FileError as error:
+            raise FileError(f"{error} {remedy}") from error.__cause__
+        return document
+
+    def _take_up(self, document: Document) -> None:
+        with reading(self.path):
+            section, request = document["checkpoint"], self.request
+            # A run that spent its default effort goes on only if it is now given seconds.
+            if section["ended"] and (section["ended"] != "time limit" or request.seconds is None):
+                self.finished = document
+            elif section["state"] is not None and section["source"] == source_digest():
+                self._section |= {"state": section["state"], "seconds": section["seconds"]}
+            else:
+                model = restore_model(document["model"], request.problem, self.given)
+                self.request = replace(request, model=model, windows=None if isinstance(model, Marched) else 1)
+        if self.request is not request:
+            cause = "holds no state of training" if section["state"] is None else "is from another version of pinnkit"
+            self._warn(f"{self.path} {cause}. Training starts again from its model.")
+
+    def _externals(self, session: Session) -> list[Any]:
+        problem = self.request.problem
+        samplers = [sampler for constraint in problem.constraints for sampler in constraint.samplers]
+        return [problem, session, session.team, *(self.request.stages or ()), *samplers]
+
+    def resume(self, session: Session) -> Plan | None:
+        if (state := self._section["state"]) is None:
+            return None
+        session.earlier = self._section["seconds"]
+        with reading(self.path):
+            return Decoder(state, self._externals(session), self.request.problem, self.given, session.device).root()
+
+    def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None:
+        started = time.perf_counter()
+        if not self._writes or (stop is None and started < self._due):
+            return
+        has_ended = stop is not None and (stop.reason != "time limit" or session.seconds is None)
+        section = {"state": None, "seconds": session.elapsed, "ended": stop.reason if stop and has_ended else None}
+        try:
+            if stop is None or stop.reason == "time limit":
+                section["state"] = encode(plan, self._externals(session))
+        except TypeError as error:
+            self._warn(f"The checkpoint keeps the model and not the state of training, because {error}.")
+        self._section = section
+        if stop is None and (snapshot := plan.snapshot()) is not None:
+            self.write(Result(self.request.problem, outcome_of(self.request, session, snapshot, None)), quick=True)
+        now = time.perf_counter()
+        self._due = now + _TRAINING_PER_WRITE * (now - started)
+
+    def write(self, result: Result, *, quick: bool = False) -> None:
+        """Write a solution with the last state that was kept. A failure costs the run nothing but a warning."""
+        if not self._writes:
+            return
+        section = self._section | {"identity": self.identity, "source": source_digest()}
+        try:
+            container.write(self.path, describe_solution(result, self.origin, quick=quick) | {"checkpoint": section})
+        except Exception as error:
+            self._warn(f"The checkpoint {self.path} could not be written ({error}). Save the solution elsewhere.")
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            warnings.warn(message, stacklevel=2)

@@ -1,0 +1,130 @@
+"""Fields on a grid or at listed points, as NumPy, CSV or VTK files."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pinnkit.geometry.axes import as_floats
+from pinnkit.geometry.functions import unknown_name
+from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
+from pinnkit.problem.setting import Setting
+from pinnkit.training.result import Result
+
+_MOST_POINTS = 50_000_000
+_DEFAULT_RESOLUTIONS = (1, 1001, 201, 51, 21)  # by the number of axes that vary
+# Each cell's name, and its corners in VTK's order.
+_SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]
+_CELLS: dict[int, tuple[str, list[Any]]] = {
+    1: ("line", [(0,), (1,)]),
+    2: ("quad", _SQUARE),
+    3: ("hexahedron", [(*corner, level) for level in (0, 1) for corner in _SQUARE]),
+}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """`(N, width)` points in some `shape`. `varying` lists the columns of a grid's axes, and is None for a list."""
+
+    points: np.ndarray
+    shape: tuple[int, ...]
+    varying: list[int] | None
+    inside: np.ndarray
+
+
+def export_fields(
+    result: Result,
+    path: Location,
+    points: Any,
+    fields: Sequence[str] | str | None,
+    resolution: int | None,
+    at: Mapping[str, Any],
+) -> None:
+    suffix, setting = suffix_of(path, (".npz", ".csv", ".vtu", ".vtk")), result.problem
+    if points is not None and (at or resolution is not None):
+        raise TypeError("Give either points=, or the axes and resolution= of a grid.")
+    layout = _grid(setting, resolution, at) if points is None else _listed(setting, points)
+    columns = dict(zip(setting.axes.labels, layout.points.T, strict=True))
+    coordinates = setting.axes.split(layout.points[layout.inside])
+    predicted = result.predict(**coordinates)
+    for name in [fields] if isinstance(fields, str) else fields or setting.fields:
+        values = predicted[name] if name in predicted else result.evaluate(name, **coordinates)
+        for i, component in enumerate(values.reshape(len(values), -1).T):
+            columns[name if values.ndim == 1 else f"{name}[{i}]"] = column = np.full(len(layout.points), np.nan)
+            column[layout.inside] = component
+    with replacing(path) as draft:
+        if suffix == ".npz":
+            with draft.open("wb") as file:
+                np.savez(file, allow_pickle=False, **{n: column.reshape(layout.shape) for n, column in columns.items()})
+        elif suffix == ".csv":
+            table = np.column_stack(list(columns.values()))[layout.inside]
+            np.savetxt(draft, table, "%.17g", ",", header=",".join(columns), comments="", encoding="utf-8")
+        else:
+            _mesh(setting, layout, columns).write(draft, file_format=suffix[1:])
+
+
+def _listed(setting: Setting, points: Any) -> _Layout:
+    axes = setting.axes
+    if hasattr(points, "keys"):
+        located, shape = axes.join({name: points[name] for name in axes if name in points})
+    else:
+        located = as_floats(points)
+        located = located[:, None] if located.ndim == axes.width == 1 else located
+        if located.ndim != 2 or located.shape[1] != axes.width:
+            raise ValueError(f"points= needs a dict by axis, or the shape (N, {axes.width}); got {located.shape}.")
+        shape = (len(located),)
+    if not len(located):
+        raise ValueError("points= is empty. List some points, or leave it out for a grid.")
+    return _Layout(located, shape, None, np.ones(len(located), dtype=bool))
+
+
+def _grid(setting: Setting, resolution: int | None, at: Mapping[str, Any]) -> _Layout:
+    labels, domain = setting.axes.labels, setting.domain
+    if resolution is not None and not (isinstance(resolution, numbers.Integral) and resolution >= 2):
+        raise ValueError(f"resolution= needs a whole number of points along each axis, from 2 up; got {resolution!r}.")
+    ends = np.array([domain.low, domain.high])
+    ends = np.where(np.isinf(ends), setting.centre + np.outer([-3, 3], setting.spread), ends)
+    lines: dict[str, Any] = dict(zip(labels, map(tuple, ends.T), strict=True))
+    for name, value in at.items():
+        if name not in labels:
+            raise ValueError(unknown_name(name, labels, "axis"))
+        values = as_floats(value)
+        if not np.isfinite(values).all() or not 0 < values.size == max(values.shape, default=1):
+            raise ValueError(f"{name}= needs a finite number, a range (low, high) or a row of values. Or use points=.")
+        lines[name] = value if isinstance(value, tuple) and len(value) == 2 else values.ravel()
+    varying = [column for column, line in enumerate(lines.values()) if len(line) > 1]
+    count = resolution or _DEFAULT_RESOLUTIONS[min(len(varying), 4)]
+    sizes = [count if isinstance(line, tuple) else len(line) for line in lines.values()]
+    if (total := math.prod(sizes)) > _MOST_POINTS:
+        raise ValueError(f"The grid has {total:.1e} points. Hold some axes at a number, or lower resolution=.")
+    grids = np.meshgrid(*(np.linspace(*a, count) if isinstance(a, tuple) else a for a in lines.values()), indexing="ij")
+    points = np.column_stack([grid.ravel() for grid in grids])
+    if not (inside := domain.contains(points)).any():
+        raise ValueError(f"No point of the grid lies in {domain}. Check the axes' values, or raise resolution=.")
+    return _Layout(points, tuple(sizes[column] for column in varying), varying, inside)
+
+
+def _mesh(setting: Setting, layout: _Layout, columns: Mapping[str, np.ndarray]) -> Any:
+    """The grid's cells that lie in the domain, or a vertex at each listed point."""
+    meshio = require_extra("meshio", "vtk")
+    placed = layout.varying or list(range(min(setting.axes.width, 3)))
+    if len(placed) > 3:
+        labels = [setting.axes.labels[column] for column in placed]
+        raise ValueError(f"VTK has three dimensions, and {', '.join(labels)} vary. Hold the others at a number.")
+    kind, cells = "vertex", np.arange(len(layout.points))[:, None]
+    if layout.varying:
+        (kind, corners), indices = _CELLS[len(placed)], cells.reshape(layout.shape)
+        shifted = (indices[tuple(slice(1, None) if far else slice(-1) for far in corner)] for corner in corners)
+        cells = np.column_stack([part.ravel() for part in shifted])
+        cells = cells[layout.inside[cells].all(axis=1)]
+        # A cell may span a slit between corners that are all inside.
+        cells = cells[setting.domain.contains((layout.points[cells[:, 0]] + layout.points[cells.max(axis=1)]) / 2)]
+        if not len(cells):
+            raise ValueError(f"No cell of the grid lies in {setting.domain}. Raise resolution=.")
+    used, renumbered = np.unique(cells, return_inverse=True)
+    positions = np.pad(layout.points[used][:, placed], ((0, 0), (0, 3 - len(placed))))
+    data = {name: column[used] for name, column in columns.items()}
+    return meshio.Mesh(positions, [(kind, renumbered.reshape(cells.shape))], point_data=data)

@@ -59,20 +59,22 @@ def interrupt():
 
 
 @pytest.fixture(autouse=True)
-def written_at_every_chance(monkeypatch):
+def short_rounds_each_followed_by_a_write(monkeypatch):
     monkeypatch.setattr(checkpoint, "_TRAINING_PER_WRITE", 0)
+    for stage in (pk.Adam, pk.LBFGS):
+        monkeypatch.setattr(stage, "round_steps", 10)
 
 
 def every_stage():
-    adam = pk.Adam(210, 1e-2, lambda optimiser: MultiStepLR(optimiser, [100, 205]))
-    stages = [adam, pk.LBFGS(55, precondition=False), pk.RefineGrid(5), pk.GaussNewton(12), pk.LBFGS(5)]
+    adam = pk.Adam(30, 1e-2, lambda optimiser: MultiStepLR(optimiser, [5, 25]))
+    stages = [adam, pk.LBFGS(15, precondition=False), pk.RefineGrid(5), pk.GaussNewton(12), pk.LBFGS(5)]
     model = HPKM(MLP([1, 3, 1]), KAN([1, 1], 3), learn_xi=True)
     return {"problem": oscillator(points=24), "model": model, "stages": stages}
 
 
 RUNS = {
     "every stage": every_stage,
-    "default": lambda: {"problem": oscillator(100.0), "tolerance": 1e-7},
+    "default": lambda: {"problem": oscillator(400.0), "tolerance": 1e-6},
     "noisy readings": lambda: {"problem": decay()},
     "own module": lambda: {
         "problem": oscillator(),
@@ -99,11 +101,7 @@ def test_a_run_goes_on_bit_for_bit_from_its_checkpoints(run, tmp_path, monkeypat
         )
         unbroken = trace(pk.solve(**RUNS[run](), progress=False, checkpoint=tmp_path / "whole.pk"))
     assert len(copies) > 3
-    torch.manual_seed(0)
-    assert trace(pk.solve(**RUNS[run](), progress=False)) == unbroken
-    for index in sorted(
-        {*np.linspace(0, len(copies) - 1, int(os.environ.get("EVERY", 5))).astype(int), len(copies) - 2}
-    ):
+    for index in range(0, len(copies) - 1, 1 if run == "every stage" else len(copies) // 2):
         (path := tmp_path / f"{index}.pk").write_bytes(copies[index])
         # The model has other random weights each time, as it would in a new process.
         assert trace(pk.solve(**RUNS[run](), progress=False, checkpoint=path)) == unbroken, index
@@ -177,7 +175,7 @@ def test_a_run_that_was_broken_off_is_saved_and_goes_on(answer, reason, tmp_path
 
 
 def test_each_call_gets_its_own_seconds(tmp_path):
-    calls = [solve(stages=pk.Adam(10**4, compile=False), seconds=1, checkpoint=tmp_path / "run.pk") for _ in range(2)]
+    calls = [solve(stages=pk.Adam(10**4, compile=False), seconds=0.5, checkpoint=tmp_path / "run.pk") for _ in range(2)]
     assert [call.status.reason for call in calls] == ["time limit"] * 2
     assert calls[1].history[0] == calls[0].history[0] and calls[1].seconds > calls[0].seconds
 

@@ -5,7 +5,9 @@ import copy
 import numpy as np
 import torch
 
+from pinnkit.io.portable import Portable
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
+from pinnkit.problem.setting import Setting
 from pinnkit.training.result import Result
 
 
@@ -13,16 +15,28 @@ def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> N
     suffix = suffix_of(path, (".pt2", ".onnx"))
     if dtype not in (None, torch.float32, torch.float64):
         raise TypeError(f"dtype must be torch.float64 or torch.float32; got {dtype}.")
-    if suffix == ".onnx":
-        require_extra("onnxscript", "onnx")
     model = copy.deepcopy(result.model).to("cpu", dtype).requires_grad_(False).eval()
     example = model.tensor(result.problem.sample(37, np.random.default_rng(0)).coordinates)
-    program = torch.export.export(model, (example,), dynamic_shapes=({0: torch.export.Dim("points")},))
-    with replacing(path) as draft:
+    exported = Portable(model).eval() if suffix == ".onnx" else model
+    program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim("points")},))
+    with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".pt2":
-            with draft.open("wb") as file:
-                torch.export.save(program, file)
+            torch.export.save(program, file)
         else:
-            from pinnkit.io.onnx_graph import translated
+            file.write(_as_onnx(program, result.problem))
 
-            draft.write_bytes(translated(program, result.problem))
+
+def _as_onnx(program: torch.export.ExportedProgram, setting: Setting) -> bytes:
+    optimiser = require_extra("onnxscript.optimizer", "onnx")
+    with np.errstate(over="ignore"):  # nan_to_num's limit does not fit the exporter's float32
+        onnx = torch.onnx.export(
+            program, input_names=["points"], output_names=["fields"], optimize=False, verbose=False
+        )
+    assert onnx is not None
+    # The whole optimiser would also drop a factor that is merely near one.
+    optimiser.fold_constants(onnx.model)
+    optimiser.remove_unused_nodes(onnx.model)
+    onnx.model.metadata_props.update(columns=",".join(setting.axes.labels), fields=",".join(setting.fields))
+    for node in onnx.model.graph:
+        node.metadata_props.clear()  # tracebacks, with the paths of the machine that exported it
+    return onnx.model_proto.SerializeToString()

@@ -30,7 +30,7 @@ def require_extra(package: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f'This format needs {package}. Run pip install "pinnkit[{extra}]".') from error
+        raise ModuleNotFoundError(f'This format needs {error.name}. Run pip install "pinnkit[{extra}]".') from error
 
 
 def _new_draft(path: Path) -> Path:

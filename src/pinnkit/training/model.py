@@ -144,12 +144,8 @@ class Branch(JetModule):
         if type(self.network) is MLP:
             weight, bias = self.network.layers[0].parameters()
             own = weight[:, position + sum(earlier < position for earlier in scaling.embedded)]
-            import os
-
-            rho = float(os.environ.get("RHO", 1))
-            bias += own * (centre - spread - scaling.centre[position]) / scaling.length[position]
-            own *= rho * spread / scaling.length[position]
-            bias += own
+            bias += own * (centre - scaling.centre[position]) / scaling.length[position]
+            own *= spread / scaling.length[position]
         scaling.centre[position], scaling.length[position] = centre, spread
 
 

@@ -14,7 +14,8 @@ from tqdm.auto import tqdm
 from pinnkit.geometry.axes import TIME
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.attempt import Attempt
-from pinnkit.training.automatic.marching import Automatic, FixedMarch
+from pinnkit.training.automatic.evolution import Evolution
+from pinnkit.training.automatic.marching import FixedMarch
 from pinnkit.training.automatic.pilot import Pilot
 from pinnkit.training.history import Status
 from pinnkit.training.loop import Plan, Run, Snapshot, Stop
@@ -111,7 +112,7 @@ def _plan(request: Request, session: Session) -> Plan:
         return Staged(pilot.run, pilot.objective(starts[0]), stages)
     if starts or request.windows == 1 or obstacle_to_marching(problem):
         return Attempt(pilot, starts[0] if starts else None)
-    return Automatic(pilot)
+    return Evolution(pilot)
 
 
 def _stops(request: Request) -> list[float]:

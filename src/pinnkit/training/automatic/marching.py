@@ -1,7 +1,6 @@
-"""Solving an evolution one time window after another, and noticing when that is needed."""
+"""Solving an evolution one time window after another."""
 
 import math
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -24,16 +23,21 @@ from pinnkit.training.weighting import Weighting
 from pinnkit.training.windows import Marched, Window, moved_on
 
 MOST_WINDOWS = 500
+_GRIP = 3e-3
+_ROUGH = 1e-6  # enough for a first pass
+# The next window's length over this one's, by the residual that three rounds reached.
+_LENGTHENING = ((1e-6, 2.0), (3e-5, 1.3), (1e-3, 1.0), (math.inf, 0.7))
 
 
 class March:
-    """Each window starts from the end of the one before. Given `edges`, a subclass need not choose them."""
+    """Each window starts from the end of the one before. `history` holds the steps taken so far."""
 
-    def __init__(self, pilot: Pilot) -> None:
+    def __init__(self, pilot: Pilot, history: History | None = None) -> None:
         self.window: Window | None = None
         self.pilot, self.problem = pilot, pilot.problem
         first, self.end = self.problem.domain.bounds[TIME].tolist()
-        self.edges, self.models, self.history = [first], list[FieldModel](), History()
+        self.edges, self.models, self.history = [first], list[FieldModel](), History(history or ())
+        self.designs: list[Design | None] = []
         self.findings: dict[Constraint, Finding] = {}
         self.ranges: dict[str, tuple[float, float]] = {}
         self.last: Snapshot | None = None
@@ -50,6 +54,7 @@ class March:
         best = self.plan.snapshot()
         assert best is not None and best.review is not None
         self.last = self._joined(best)
+        self.designs.append(self.plan.design if isinstance(self.plan, Attempt) else None)
         self.models, self.edges = [*self.models, best.model], [*self.edges, self.window.stop]
         self.history, self.findings = self.last.history, self.last.review.findings if self.last.review else {}
         for field, size in best.review.sizes.items():
@@ -93,46 +98,54 @@ class FixedMarch(March):
     ) -> None:
         super().__init__(pilot)
         self.stops, self.starts, self.stages = stops, starts, stages
-        self.design: Design | None = None
+        self.start_designs: list[Design | None] = []
         self.deadline = -math.inf  # the time that is to be left when this window ends
 
-    def advance(self) -> Stop | None:
+    @staticmethod
+    def polishing(earlier: March) -> "FixedMarch":
+        """A further pass over the windows of a finished march."""
+        march = FixedMarch(earlier.pilot, earlier.edges[1:], earlier.models, None)
+        march.start_designs, march.history = earlier.designs, earlier.history
+        return march
+
+    def _begin(self) -> Attempt | Staged:
         session, index = self.pilot.run.session, len(self.models)
-        if self.plan is None:
-            pilot = self._open(self.stops[index])
-            assert self.window is not None
-            earlier = self.starts[index] if index < len(self.starts) else self.models[-1] if index else None
-            model = earlier and moved_on(earlier, self.window)
-            is_staged = model is not None and self.stages is not None
-            self.plan = (
-                Staged(pilot.run, pilot.objective(model), self.stages)
-                if is_staged
-                else Attempt(pilot, model, self.design)
-            )  # type: ignore[arg-type]
-            if session.seconds is not None and not is_staged:
-                self.deadline = session.time_left() * (1 - 0.8 / (len(self.stops) - index))
-        stop = self.plan.advance()
-        if stop is None and not (self.plan.run.work and session.time_left() < self.deadline):
+        pilot = self._open(self.stops[index])
+        assert self.window is not None
+        earlier = self.starts[index] if index < len(self.starts) else self.models[-1] if index else None
+        model = earlier and moved_on(earlier, self.window)
+        if model is not None and self.stages is not None:
+            return Staged(pilot.run, pilot.objective(model), self.stages)
+        if session.seconds is not None:
+            self.deadline = session.time_left() * (1 - 0.85 / (len(self.stops) - index))
+        return Attempt(pilot, model, (self.start_designs[index:] or self.designs[-1:] or [None])[0])
+
+    def advance(self) -> Stop | None:
+        plan = self.plan = self.plan or self._begin()
+        stop = plan.advance()
+        if stop is None and not (plan.run.work and plan.run.session.time_left() < self.deadline):
             return None
         if stop is not None and stop.reason == "diverged":
             return stop
-        self.design = getattr(self.plan, "design", None)
         self._close()
         if self.edges[-1] < self.end:
             return None
-        return Stop("finished", f"The stages ran in all {index + 1} time windows") if self.stages else self._finished()
+        count = len(self.models)
+        return Stop("finished", f"The stages ran in all {count} time windows") if self.stages else self._finished()
 
 
 class AdaptiveMarch(March):
-    """Shortens a window on which a small network gets no grip, and lengthens the one after an easy window."""
+    """Shortens a window on which a small network gets no grip, and lengthens the one after an easy window.
 
-    def __init__(self, pilot: Pilot) -> None:
-        super().__init__(pilot)
+    Under a time limit it trains each window roughly, so that the end is reached early.
+    """
+
+    def __init__(self, pilot: Pilot, history: History | None) -> None:
+        super().__init__(pilot, history)
         self.length = (self.end - self.edges[0]) / 4
-        self.design: Design | None = None
-        self.is_warm, self.failures = False, 0
-        self.budget = self.share = 0.0
-        self.rounds, self.work = 0, pilot.run.work
+        self.failures: list[float] = []  # the residuals of the failed tries at the present window
+        self.is_warm, self.rounds, self.work = False, 0, 0.0
+        self.total = self.budget = self.share = self._left()
 
     def _left(self) -> float:
         """Seconds, or counted work where there is no time limit."""
@@ -144,82 +157,45 @@ class AdaptiveMarch(March):
         count = max(1, math.ceil(span / self.length - 0.25))
         pilot = self._open(self.edges[-1] + span / count if count > 1 else self.end)
         assert self.window is not None
-        self.length, self.rounds = span / count, 0
-        self.budget = self._left()
-        self.share = self.budget * (0.85 / count if count > 1 else 1)
-        self.is_warm = bool(self.models) and self.failures != 1 and not os.environ.get("COLD")
+        self.length, self.rounds, self.budget = span / count, 0, self._left()
+        self.share = 0.6 * self.budget / count
+        # After one failure, another design may do better than the last window's.
+        self.is_warm = bool(self.models) and len(self.failures) != 1
         if self.is_warm:
-            return Attempt(pilot, moved_on(self.models[-1], self.window), self.design)
+            return Attempt(pilot, moved_on(self.models[-1], self.window), self.designs[-1])
         return Attempt(pilot)
 
+    def _is_hopeless(self) -> bool:
+        """A jump in the data is no easier in a shorter window."""
+        scores = self.failures
+        is_level = len(scores) > 2 and 0.5 * scores[-3] < scores[-1] < 0.05
+        cannot_start = bool(scores) and not self.models and self._left() < 0.7 * self.total
+        return is_level or cannot_start or len(scores) > 15 or len(self.models) == MOST_WINDOWS
+
     def advance(self) -> Stop | None:
+        is_timed = self.pilot.run.session.seconds is not None
         if self._left() < 0:
-            return Stop(
-                "time limit",
-                "The default effort was spent" if self.pilot.run.session.seconds is None else "The time ran out",
-            )
-        if len(self.models) == MOST_WINDOWS or self.length < 1e-12 * max(map(abs, (self.edges[-1], self.end * 1e-3))):
+            return Stop("time limit", "The time ran out" if is_timed else "The default effort was spent")
+        if self.plan is None and self._is_hopeless():
             return Stop("stalled", "Shorter time windows stopped helping")
         attempt = self.plan = self.plan or self._begin()
         assert isinstance(attempt, Attempt)
         stop = attempt.advance()
         self.rounds += attempt.climb is not None
         spent, score = self.budget - self._left(), attempt.score
-        lacks_grip = (attempt.race and attempt.race.heats_run) or (self.rounds > 3 and score > 3e-3)
-        is_spent = spent > self.share and score < 1e-5 or spent > max(2 * self.share, self.budget / 15)
-        if os.environ.get("V") and (stop or lacks_grip or is_spent):
-            print(
-                f"  [{self.window.start:.4g},{self.window.stop:.4g}] warm={self.is_warm} score={score:.1e} rounds={self.rounds} spent={spent:.1f}/{self.share:.1f} size={attempt.run.track.objective.size} {attempt.design and (attempt.design.activations, attempt.design.frequency)} {stop and stop.reason}"
-            )
-        if lacks_grip or ((stop or is_spent) and score > SOLVED):
-            self.work, self.failures = self.work + attempt.run.work, self.failures + 1
+        lacks_grip = (attempt.race and attempt.race.heats_run) or (self.rounds > 3 and score > _GRIP)
+        is_spent = spent > (self.share if score < SOLVED / 10 else max(2 * self.share, self.budget / 10))
+        is_enough = is_timed and score < max(_ROUGH, self.pilot.tolerance or 0)
+        if not (stop or lacks_grip or is_spent or is_enough):
+            return None
+        self.work += attempt.run.work
+        if lacks_grip or score > max(SOLVED, self.pilot.tolerance or 0):
+            self.failures.append(score)
             self.length /= 2 if self.is_warm else 3
             self.plan = self.window = None
-        elif stop or is_spent:
-            self.work, self.failures, self.design = self.work + attempt.run.work, 0, attempt.design
-            reviews = [review.score for review in attempt.climb.track.reviews] if attempt.climb else [score]
-            self.length *= (
-                2
-                if min(reviews[:3]) < 1e-6
-                else 1.3
-                if min(reviews[:3]) < 3e-5
-                else 1
-                if min(reviews[:3]) < 1e-3
-                else 0.7
-            )
-            self._close()
-            return self._finished() if self.edges[-1] == self.end else None
-        return None
-
-
-class Automatic:
-    """One window first. If that fails, windows follow, and the better of the two results is kept."""
-
-    def __init__(self, pilot: Pilot) -> None:
-        self.pilot, self.attempt = pilot, Attempt(pilot)
-        self.march: AdaptiveMarch | None = None
-
-    def _has_failed(self, stop: Stop | None) -> bool:
-        attempt = self.attempt
-        if os.environ.get("MARCH"):
-            return True
-        if stop is not None:
-            return attempt.score > SOLVED / 10 and stop.reason != "converged"
-        return bool(attempt.race and attempt.race.heats_run)
-
-    def advance(self) -> Stop | None:
-        if self.march is not None:
-            return self.march.advance()
-        stop = self.attempt.advance()
-        if not self._has_failed(stop):
-            return stop
-        self.march = AdaptiveMarch(self.pilot)
-        self.attempt.race = self.attempt.climb = self.pilot.run.track = None
-        return None
-
-    def snapshot(self) -> Snapshot | None:
-        single, marched = self.attempt.snapshot(), self.march and self.march.snapshot()
-        if not marched or not marched.review:
-            return single
-        is_whole = isinstance(marched.model, Marched) and marched.model.is_whole
-        return marched if (marched.review.score if is_whole else 10 * SOLVED) < self.attempt.score else single
+            return None
+        early = min(review.score for review in attempt.climb.track.reviews[:3]) if attempt.climb else score
+        self.length *= next(factor for bound, factor in _LENGTHENING if early <= bound)
+        self.failures = []
+        self._close()
+        return self._finished() if self.edges[-1] == self.end else None

@@ -1,0 +1,71 @@
+"""Default training of an evolution: one window if that works, and time windows if it does not."""
+
+import math
+
+from pinnkit.training.automatic.attempt import Attempt
+from pinnkit.training.automatic.marching import AdaptiveMarch, FixedMarch, March
+from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.loop import Snapshot, Stop
+from pinnkit.training.verdict import SOLVED
+from pinnkit.training.windows import Marched
+
+# The residual that one window must have reached by its first, second and later plateaus. An ordinary
+# differential equation is held to more: its windows are cheap, and its errors can grow fast.
+_EXPECTED = (1e-2, 1e-3, 1e-4, 1e-6)
+_EXPECTED_OF_ODE = (1e-7,)
+
+
+class Evolution:
+    """Tries one window, then many, then polishes those in any time that is left. The best result is kept."""
+
+    def __init__(self, pilot: Pilot) -> None:
+        self.pilot, self.attempt = pilot, Attempt(pilot)
+        self.stop: Stop | None = None  # why the one window ended, if it has
+        self.march: AdaptiveMarch | FixedMarch | None = None
+        self.marched: Snapshot | None = None  # the best of the marches that have ended
+        self.has_marched = False
+
+    def _has_failed(self) -> bool:
+        attempt, session = self.attempt, self.pilot.run.session
+        if self.has_marched or session.time_left(session.elapsed) < 0:
+            return False
+        if attempt.climb is None:
+            return bool(attempt.race and attempt.race.heats_run)
+        if self.stop is not None:
+            return attempt.score > SOLVED / 10 and self.stop.reason != "converged"
+        expected = _EXPECTED if self.pilot.problem.axes.width > 1 else _EXPECTED_OF_ODE
+        return attempt.score > min(expected[: len(attempt.climb.plateaus)], default=math.inf)
+
+    def advance(self) -> Stop | None:
+        if self.march is not None:
+            stop = self.march.advance()
+            return stop and self._after(self.march, stop)
+        self.stop = self.stop or self.attempt.advance()
+        if not self._has_failed():
+            return self.stop
+        single = self.attempt.snapshot()
+        self.march, self.has_marched = AdaptiveMarch(self.pilot, single and single.history), True
+        return None
+
+    def _after(self, march: March, stop: Stop) -> Stop | None:
+        session, before, reached = self.pilot.run.session, _rank(self.marched), march.snapshot()
+        self.march, self.marched = None, min(self.marched, reached, key=_rank)
+        if stop.reason == "stalled":  # back to the one window
+            return self.stop
+        has_gained = (self.pilot.tolerance or 1e-9) < _rank(reached) < before / 2
+        if session.seconds is None or stop.reason != "converged" or not has_gained:
+            return stop
+        self.march = FixedMarch.polishing(march)
+        return None
+
+    def snapshot(self) -> Snapshot | None:
+        single, marched = self.attempt.snapshot(), min(self.marched, self.march and self.march.snapshot(), key=_rank)
+        return marched if _rank(marched) < self.attempt.score else single
+
+
+def _rank(marched: Snapshot | None) -> float:
+    """Its residual. Windows that stop short are worth having only in place of a model that has no grip."""
+    if marched is None or marched.review is None:
+        return math.inf
+    is_whole = isinstance(marched.model, Marched) and marched.model.is_whole
+    return marched.review.score if is_whole else 30 * SOLVED

@@ -16,6 +16,8 @@ import pinnkit as pk
 from pinnkit.io import checkpoint, container
 from pinnkit.nn import HPKM, KAN, MLP
 
+THREE_ROUNDS = pk.GaussNewton(30)
+
 
 def oscillator(stiffness=9.0, end=1.0, **options):
     terms = [pk.Equation(lambda u, u_tt: u_tt + stiffness * u, **options), pk.Initial(u=1, u_t=0)]
@@ -38,7 +40,7 @@ class Steepening(torch.nn.Module):
         return torch.tanh(self.slope * x)
 
 
-def solve(problem=None, model=None, stages=pk.GaussNewton(30), **options):
+def solve(problem=None, model=None, stages=THREE_ROUNDS, **options):
     return pk.solve(problem or oscillator(), model or MLP([1, 4, 1]), stages, progress=False, **options)
 
 
@@ -172,6 +174,12 @@ def test_a_run_that_was_broken_off_is_saved_and_goes_on(answer, reason, tmp_path
     resumed = solve(checkpoint=path, callbacks=[lambda solution: seen.append(len(solution.history))])
     assert trace(resumed) == trace(solve(model=model)) and seen == [20, 30, 30]
     assert (np.diff(resumed.history["seconds"]) > 0).all()
+
+
+def test_a_run_that_was_broken_off_at_once_starts_as_it_did(tmp_path):
+    options = {"problem": oscillator(), "tolerance": 1e-3, "progress": False}
+    assert not pk.solve(**options, checkpoint=tmp_path / "run.pk", callbacks=lambda _: True).history
+    assert trace(pk.solve(**options, checkpoint=tmp_path / "run.pk")) == trace(pk.solve(**options))
 
 
 def test_each_call_gets_its_own_seconds(tmp_path):

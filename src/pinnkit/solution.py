@@ -252,7 +252,7 @@ def load(
     for name, value, kind in (("model", model, nn.Module), ("problem", problem, Problem)):
         if not isinstance(value, kind | None):
             raise TypeError(f"{name}= needs an instance of {kind.__name__}, or None; got {value!r}.")
-    file, device = resolved(path), checked_device(device or torch.get_default_device())
+    file, device = resolved(path), checked_device(torch.get_default_device() if device is None else device)
     document = container.read(file)
     with container.reading(file):
         if problem is not None:

@@ -94,7 +94,8 @@ class Checkpoint:
         if not self._writes or (stop is None and started < self._due):
             return
         has_ended = stop is not None and (stop.reason != "time limit" or session.seconds is None)
-        section = {"state": None, "seconds": session.elapsed, "ended": stop.reason if stop and has_ended else None}
+        ended = stop.reason if stop and has_ended else None
+        section: Document = {"state": None, "seconds": session.elapsed, "ended": ended}
         try:
             if stop is None or stop.reason == "time limit":
                 section["state"] = encode(plan, self._externals(session))

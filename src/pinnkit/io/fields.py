@@ -100,8 +100,8 @@ def _grid(setting: Setting, resolution: int | None, at: Mapping[str, Any]) -> _L
     sizes = [count if isinstance(line, tuple) else len(line) for line in lines.values()]
     if (total := math.prod(sizes)) > _MOST_POINTS:
         raise ValueError(f"The grid has {total:.1e} points. Hold some axes at a number, or lower resolution=.")
-    grids = np.meshgrid(*(np.linspace(*a, count) if isinstance(a, tuple) else a for a in lines.values()), indexing="ij")
-    points = np.column_stack([grid.ravel() for grid in grids])
+    rows = [np.linspace(line[0], line[1], count) if isinstance(line, tuple) else line for line in lines.values()]
+    points = np.column_stack([grid.ravel() for grid in np.meshgrid(*rows, indexing="ij")])
     if not (inside := domain.contains(points)).any():
         raise ValueError(f"No point of the grid lies in {domain}. Check the axes' values, or raise resolution=.")
     return _Layout(points, tuple(sizes[column] for column in varying), varying, inside)

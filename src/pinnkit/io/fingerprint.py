@@ -125,5 +125,5 @@ def _rates(stage: Adam) -> list[float]:
     optimiser.step()  # torch warns of a scheduler that steps first
     for _ in range(min(stage.steps, _MOST_RATES)):
         rates.append(float(optimiser.param_groups[0]["lr"]))
-        scheduler.step(*[1.0] * isinstance(scheduler, ReduceLROnPlateau))
+        scheduler.step(1.0) if isinstance(scheduler, ReduceLROnPlateau) else scheduler.step()
     return rates

@@ -66,7 +66,8 @@ class _Encoder:
         if id(item) not in self.numbers:
             self.numbers[id(item)] = len(self.nodes)
             self.objects.append(item)
-            self.nodes.append(node := {})
+            node: Document = {}
+            self.nodes.append(node)
             node |= self._node(item)
         return [self.numbers[id(item)]]
 
@@ -155,7 +156,8 @@ class Decoder:
             case "record":
                 return tuple.__new__(self.classes[node["class"]], map(self._value, node["items"]))
         # It is known before its state is built, which may lead back to it.
-        item = self.objects[number] = object.__new__(self.classes[node["class"]])
+        item: Any = object.__new__(self.classes[node["class"]])
+        self.objects[number] = item
         state = self._value(node["state"])
         getattr(item, "__setstate__", vars(item).update)(state or {})
         return item

@@ -51,7 +51,7 @@ class Origin:
 def describe_solution(result: Result, origin: Origin, *, quick: bool = False) -> Document:
     """A `quick` description leaves out what takes more than the last review: the constants' uncertainty."""
     status = {"reason": result.status.reason, "explanation": result.status.explanation}
-    document = {
+    document: Document = {
         "versions": origin.versions,
         "settings": origin.settings,
         "status": status | {"converged": bool(result.converged), "seconds": result.seconds},
@@ -164,7 +164,7 @@ def _restore_snapshot(document: Document, problem: Problem, model: FieldModel, h
 def _restore_recorded(document: Document, model: FieldModel) -> Recorded:
     count, review = len(model.constants), document["review"]
     missing = {"stds": [math.nan] * count, "correlations": [[math.nan] * count] * count, "degrees_of_freedom": math.inf}
-    uncertainty = document["uncertainty"] or missing
+    uncertainty: Document = document["uncertainty"] or missing
     require(len(uncertainty["correlations"]) == count, "the correlations do not match the unknowns")
     pairs = zip(document["terms"], review["residuals"], strict=True) if review else ()
     return Recorded(

@@ -7,7 +7,7 @@ import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.plot.section import Section
-from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values
 from pinnkit.training.result import Result
@@ -53,7 +53,7 @@ def _amplitudes(signal: np.ndarray) -> np.ndarray:
     return amplitudes
 
 
-def _ends(problem: Problem, field: str, along: str | None, at: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+def _ends(problem: Setting, field: str, along: str | None, at: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     """The two ends of the line to sample."""
     labels = [problem.axes.labels[c] for axis in problem.names.axes_of(field) for c in problem.axes.columns(axis)]
     section = Section(problem, field, at, resolution=2)

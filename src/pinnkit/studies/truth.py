@@ -8,21 +8,21 @@ import numpy as np
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import bind
-from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 from pinnkit.problems.case import Case
 from pinnkit.sampling import Uniform
 
 Exact = Callable[..., Any] | Mapping[str, Callable[..., Any]] | Case
 
 
-def unseen_points(problem: Problem, case: object = None, count: int = 10_000) -> np.ndarray:
+def unseen_points(problem: Setting, case: object = None, count: int = 10_000) -> np.ndarray:
     """Random points from a stream that training does not use, in the window of `case` if it has one."""
     window = case.window if isinstance(case, Case) else None
     rng = np.random.default_rng([20_270_103, 1])
     return problem.sample(count, rng, window, [Uniform()] * problem.axes.width).coordinates
 
 
-def exact_values(problem: Problem, exact: Exact, points: np.ndarray) -> dict[str, np.ndarray]:
+def exact_values(problem: Setting, exact: Exact, points: np.ndarray) -> dict[str, np.ndarray]:
     """Each exact field at `(N, columns)` points. A lone function stands for the first field."""
     exact = exact.exact if isinstance(exact, Case) else exact
     values = {}

@@ -56,7 +56,7 @@ class Request:
     @property
     def settings(self) -> dict[str, Any]:
         """The options as plain data."""
-        stages = self.stages and [re.sub(r" at 0x\w+", "", repr(stage)) for stage in self.stages]
+        stages = [re.sub(r" at 0x\w+", "", repr(stage)) for stage in self.stages] if self.stages else None
         limits = {name: getattr(self, name) and float(getattr(self, name)) for name in ("seconds", "tolerance")}
         return limits | {
             "family": self.family if self.model is None else None,

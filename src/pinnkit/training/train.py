@@ -66,10 +66,9 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
     session.after_review = after_review if watch else session.after_review
     try:
         with torch.inference_mode(False), torch.enable_grad():
-            plan = keeper and keeper.resume(session)
-            if plan and (reached := plan.snapshot()):
-                bar.n = bar.last_print_n = bar.initial = len(reached.history)
-            plan, stop = plan or _plan(request, session), None
+            plan, stop = _resumed(session, keeper) or _plan(request, session), None
+            if keeper and not session.earlier:  # so that even a run cut short in its first advance can be resumed
+                keeper.keep(session, plan, None)
             while stop is None:
                 stop = plan.advance()
                 if keeper:
@@ -87,10 +86,17 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
         warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=4)
     finally:
         bar.close()
-    snapshot = plan and plan.snapshot()
+    snapshot = plan.snapshot() if plan else None
     assert snapshot is not None
     snapshot.model.zero_grad()
     return outcome_of(request, session, snapshot, stop)
+
+
+def _resumed(session: Session, keeper: Keeper | None) -> Plan | None:
+    plan = keeper.resume(session) if keeper else None
+    if plan and (reached := plan.snapshot()):
+        session.bar.n = session.bar.last_print_n = session.bar.initial = len(reached.history)
+    return plan
 
 
 def _plan(request: Request, session: Session) -> Plan:

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 from pinnkit.training.batch import Batch
 
 
@@ -27,7 +27,7 @@ class Weighting:
     `strictness` multiplies the weight of the physics against all readings, and `emphasis` that of one column.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Setting) -> None:
         self.weights = {
             c: np.full(c.size, 1.0 if c.term.weight is None else c.term.weight) for c in problem.constraints
         }

@@ -42,7 +42,7 @@ def domain(problem: Setting | Domain, /, along: Sequence[str] | None = None, ax:
 
 def points(solution: Result, /, ax: Axes | None = None, along: Sequence[str] | None = None) -> Axes:
     """The last training points of each term, projected as `domain` does."""
-    if not solution.problem.constraints:
+    if not solution.snapshot.points:
         raise ValueError("A loaded solution keeps no training points. Use pk.plot.domain(problem) to draw new ones.")
     trained = solution.snapshot.points.items()
     clouds = {c.label: Points.inside(c.readings.coordinates if c.readings else own) for c, own in trained}

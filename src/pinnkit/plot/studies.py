@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +63,8 @@ def spectra(tables: Rows | Mapping[str, Rows], /, highest: float | None = None, 
         raise ValueError('Give a table of pk.studies.spectrum, or several by name, as in {"hybrid": table}.')
     ax, lines, peak = axes_or_new(ax), [], 0.0
     curves: list[tuple[str, Rows, str, dict[str, Any]]]
-    curves = [(name, table, "fit", {"linewidth": 1}) for name, table in named.items()]
+    dashes = cycle(["-", "--", ":"])  # good fits lie on top of one another
+    curves = [(name, table, "fit", {"linewidth": 1.2, "linestyle": next(dashes)}) for name, table in named.items()]
     if "exact" in curves[0][1][0]:
         curves.append(("exact", curves[0][1], "exact", {"linewidth": 3, "color": "0.75", "zorder": 1}))
     for _, table, column, style in curves:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 XI_LABEL = "ξ (0 is the MLP, 1 the KAN)"
 _MEASURES = {"error": "relative L2 error", "residual": "relative residual at fresh points"}
-_MOST_CURVE_POINTS = 400
+_MOST_CURVE_POINTS, _LAST_STEPS = 400, 500
 
 
 class Sweep(Protocol):
@@ -58,7 +58,9 @@ def loss_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
             handles[name] = ax.errorbar(xi, mean, bars, fmt="o-", color=f"C{index}", markersize=4, capsize=3)
         if learned:
             handles[f"{name}, learned ξ"] = _stars(ax, learned, "loss mean", f"C{index}")
-    return _finish(ax, sweep, handles, "final loss", "mean and spread of the last 500 steps")
+    is_short = all(len(sweep.history(row).get("loss", ())) <= _LAST_STEPS for row in sweep)
+    steps = "all steps" if is_short else f"the last {_LAST_STEPS} steps"
+    return _finish(ax, sweep, handles, "mean loss", f"mean and spread of {steps}")
 
 
 def loss_by_xi(

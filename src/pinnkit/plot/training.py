@@ -48,7 +48,7 @@ def unknown(solution: Result, name: str, /, exact: float | None = None, ax: Axes
 def fit(solution: Result, column: str | None = None, /, ax: Axes | None = None) -> Axes:
     """A column of readings and its fit: along the axis if only one varies, else one against the other."""
     if not solution.problem.observations:
-        raise ValueError("The solution holds no readings. State them with pk.Observations; a loaded file has none.")
+        raise ValueError("The solution holds no readings. State pk.Observations, or pass problem= to pk.load.")
     misfits = {c.readings.label: m for c, m in solution.posterior.misfits.items() if c.readings}
     if column is not None and column not in misfits:
         raise ValueError(unknown_name(column, misfits, "observed column"))

@@ -14,7 +14,7 @@ problem = pk.Problem(
     fields=["u"],
     terms=[pk.Equation(burgers), pk.Initial(u=lambda x: -torch.sin(torch.pi * x)), pk.Dirichlet(u=0)],
 )
-solution = pk.solve(problem)
+solution = pk.solve(problem, tolerance=1e-4)
 
 truth = pk.problems.burgers()
 print(solution.status)

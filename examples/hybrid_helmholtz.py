@@ -3,4 +3,4 @@
 from hybrid_study import main
 
 if __name__ == "__main__":
-    main("helmholtz", __doc__, quick_steps=25, highest_frequency=8)
+    main("helmholtz", __doc__, quick_steps=25, highest_frequency=8, along="y", x=0.5)

@@ -9,7 +9,8 @@ import pinnkit as pk
 from pinnkit.problems.paper import PROTOCOLS
 
 
-def main(name, description, quick_steps, highest_frequency):
+def main(name, description, quick_steps, highest_frequency, **line):
+    """`line` says where to take the spectra, as for `pk.studies.spectrum`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--paper", action="store_true", help="the paper's protocol and all eleven ξ; it can take hours")
     parser.add_argument("--share", type=float, default=1.0, help="the share of the training steps to take")
@@ -38,13 +39,13 @@ def main(name, description, quick_steps, highest_frequency):
     solutions = {label: sweep.solution(xi=share, seed=0) for label, share in shares.items()}
     noise = pk.studies.input_noise(solutions, case)
     print(noise)
-    for title, figure in figures(case, sweep, solutions, noise, highest_frequency):
+    for title, figure in figures(case, sweep, solutions, noise, highest_frequency, line):
         figure.savefig(arguments.output / f"{title}.png", dpi=130)
         plt.close(figure)
     print(f"\nThe figures are in {arguments.output}")
 
 
-def figures(case, sweep, solutions, noise, highest_frequency):
+def figures(case, sweep, solutions, noise, highest_frequency, line):
     axes = pk.plot.solutions(solutions, case.exact)
     pk.plot.error_against_xi(sweep, ax=axes[1, 0]).set_visible(True)
     yield "solutions", axes[0, 0].figure
@@ -56,7 +57,7 @@ def figures(case, sweep, solutions, noise, highest_frequency):
     yield "training", figure
 
     figure, axes = plt.subplots(1, 2, figsize=(11, 3.9), layout="constrained")
-    spectra = {label: pk.studies.spectrum(solution, case) for label, solution in solutions.items()}
+    spectra = {label: pk.studies.spectrum(solution, case, **line) for label, solution in solutions.items()}
     pk.plot.spectra(spectra, highest_frequency, ax=axes[0])
     pk.plot.error_against_noise(noise, ax=axes[1])
     yield "spectra_and_noise", figure

@@ -3,12 +3,17 @@
 SymPy expands the operator and manufactures the source.
 """
 
+import argparse
 from math import inf
 
 import numpy as np
 import sympy
 
 import pinnkit as pk
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--seconds", type=float, help="train for this long, in place of a first rough fit")
+seconds = parser.parse_args().seconds
 
 x, y = sympy.symbols("x y")
 u, k = sympy.Function("u")(x, y), sympy.Function("k")(x, y)
@@ -26,7 +31,8 @@ problem = pk.Problem(
     fields=["u", "k"],
     terms=[pk.Equation(sympy.Eq(operator, pk.symbolic.manufactured(operator, exact))), pk.Observations(table)],
 )
-solution = pk.solve(problem, seconds=30)
+solution = pk.solve(problem, seconds=seconds, tolerance=None if seconds else 0.1)
 
 print(solution.summary())
+print(f"k at the origin: {solution.predict(x=0, y=0)['k']:.4f}; exactly {exact[k].subs(y, 0)}")
 solution.plot(exact={"k": exact[k]}, x=(-4, 4), y=(-4, 4)).savefig("plane.png", dpi=150)

@@ -7,8 +7,10 @@ import matplotlib.pyplot as plt
 import pinnkit as pk
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--seconds", type=float, default=20, help="the limit for each of the 14 runs")
-seconds = parser.parse_args().seconds
+parser.add_argument("--seconds", type=float, help="give each of the 14 runs default training for this long")
+parser.add_argument("--steps", type=int, default=10, help="or else this many Gauss-Newton steps")
+options = parser.parse_args()
+training = {"seconds": options.seconds} if options.seconds else {"stages": pk.GaussNewton(options.steps)}
 
 
 def mlp(width):
@@ -26,9 +28,7 @@ def k_error(case, solution):
 
 def study(**changes):
     settings = {"widths": [3], "noise": [0.05], "observations": [1000]} | changes
-    return pk.studies.recovery(
-        pk.problems.plane, k_error, networks={"MLP": mlp, "KAN": kan}, seconds=seconds, **settings
-    )
+    return pk.studies.recovery(pk.problems.plane, k_error, networks={"MLP": mlp, "KAN": kan}, **training, **settings)
 
 
 base = study()

@@ -3,7 +3,8 @@
 import pinnkit as pk
 
 case = pk.problems.high_dimensional_poisson(10)
-solution = pk.solve(case.problem, pk.nn.MLP([10, 24, 12, 1], "sine", frequency=1), seconds=15)
+# The solution is a sum of sines, which one sine layer can match exactly. Other problems take longer.
+solution = pk.solve(case.problem, pk.nn.MLP([10, 24, 1], "sine", frequency=1), tolerance=1e-4)
 
 print(solution.check())
 print(f"The true error is {case.error(solution):.1e}")

@@ -42,6 +42,7 @@ class Checkpoint:
         self._due, self._warnings = 0.0, set[str]()
         team = Team.join(request.device) if request.distributed else ALONE
         self._writes = team.rank == 0
+        team.first(0)  # waits for the first rank, which may still be writing the end of an earlier call
         if self.path.is_file():
             self._take_up(self._read())
         if self._writes and not self.finished:

@@ -104,8 +104,8 @@ def test_materials_show_alone_or_in_one_picture():
 
 
 def test_a_loaded_solution_plots_without_its_terms(plate, tmp_path):
-    plate.save(tmp_path / "plate.pinn")
-    bare = pk.load(tmp_path / "plate.pinn")
+    plate.save(tmp_path / "plate.pk")
+    bare = pk.load(tmp_path / "plate.pk")
     np.testing.assert_array_equal(mesh(pk.plot.recovered(bare, "u"))[2], mesh(pk.plot.field(plate))[2])
     assert names(pk.plot.domain(bare.problem)) == ["inside", "boundary"]
     with pytest.raises(ValueError, match="no training points"):

@@ -21,7 +21,8 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
     columns = count if count <= 3 else math.ceil(count / math.ceil(count / 3))
     rows = math.ceil(count / columns)
-    figure = plt.figure(figsize=(4.8 * columns, 3.7 * rows), layout="constrained")
+    figure = plt.figure(figsize=(4.8 * columns, 3.7 * rows))
+    figure.set_layout_engine("constrained", w_pad=0.08)  # room between a colour bar and the next panel's label
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

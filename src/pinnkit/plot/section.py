@@ -93,6 +93,7 @@ class Section:
         suffix = f" at {self.held}" if self.held else ""
         if len(self.columns) == 1:
             ax.plot(self.grids[0], self.on_grid(values))
+            ax.locator_params(axis="x", nbins=6)  # the default crowds long labels
             return label(ax, self.names[0], name, suffix.strip())
         style = colours or colours_for(values, signed)
         mesh = ax.pcolormesh(*self.grids, self.on_grid(values), rasterized=True, **style)

@@ -23,6 +23,7 @@ def loss(solution: Result, /, ax: Axes | None = None) -> Axes:
         if (shown := history[key] > 0).any():  # an exact condition has no loss, and a logarithm no zero
             curve = [np.insert(np.where(shown, row, np.nan), starts, np.nan) for row in (steps, history[key])]
             (lines[key.removeprefix("loss: ")],) = ax.semilogy(*curve, linewidth=1)
+    ax.locator_params(axis="x", integer=True)
     edges = [*(steps[starts] - 0.5), *steps[-1:]]
     for start, stop in zip(edges[::2], edges[1::2], strict=False):
         ax.axvspan(start, stop, color="0.93", linewidth=0, zorder=0)

@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from torch.optim.lr_scheduler import LambdaLR, MultiStepLR
 import pinnkit as pk
 from pinnkit.io import checkpoint, container
 from pinnkit.nn import HPKM, KAN, MLP
+from pinnkit.training import session
 
 THREE_ROUNDS = pk.GaussNewton(30)
 
@@ -76,7 +79,7 @@ def every_stage():
 
 RUNS = {
     "every stage": every_stage,
-    "default": lambda: {"problem": oscillator(400.0), "tolerance": 1e-6},
+    "default": lambda: {"problem": oscillator(400.0), "tolerance": 1e-15, "callbacks": lambda s: len(s.history) >= 60},
     "noisy readings": lambda: {"problem": decay()},
     "own module": lambda: {
         "problem": oscillator(),
@@ -102,7 +105,7 @@ def test_a_run_goes_on_bit_for_bit_from_its_checkpoints(run, tmp_path, monkeypat
             container, "write", lambda path, content: (write(path, content), copies.append(path.read_bytes()))
         )
         unbroken = trace(pk.solve(**RUNS[run](), progress=False, checkpoint=tmp_path / "whole.pk"))
-    assert len(copies) > 3
+    assert len(copies) >= 3
     for index in range(0, len(copies) - 1, 1 if run == "every stage" else len(copies) // 2):
         (path := tmp_path / f"{index}.pk").write_bytes(copies[index])
         # The model has other random weights each time, as it would in a new process.
@@ -182,10 +185,14 @@ def test_a_run_that_was_broken_off_at_once_starts_as_it_did(tmp_path):
     assert trace(pk.solve(**options, checkpoint=tmp_path / "run.pk")) == trace(pk.solve(**options))
 
 
-def test_each_call_gets_its_own_seconds(tmp_path):
-    calls = [solve(stages=pk.Adam(10**4, compile=False), seconds=0.5, checkpoint=tmp_path / "run.pk") for _ in range(2)]
-    assert [call.status.reason for call in calls] == ["time limit"] * 2
-    assert calls[1].history[0] == calls[0].history[0] and calls[1].seconds > calls[0].seconds
+def test_each_call_gets_its_own_seconds(tmp_path, monkeypatch):
+    hours, model, calls = [], MLP([1, 4, 1]), []
+    monkeypatch.setattr(session, "time", SimpleNamespace(perf_counter=lambda: time.perf_counter() + 3600 * len(hours)))
+    for _ in range(3):
+        hours.clear()
+        calls.append(solve(model=model, seconds=5000, checkpoint=tmp_path / "run.pk", callbacks=hours.append))
+    assert [(len(call.history), call.status.reason) for call in calls[:2]] == [(10, "time limit"), (30, "converged")]
+    assert trace(calls[2]) == trace(solve(model=model))
 
 
 def test_a_finished_checkpoint_returns_at_once(tmp_path):

@@ -57,8 +57,9 @@ def export_fields(
             column[layout.inside] = component
     with replacing(path) as draft:
         if suffix == ".npz":
+            arrays: dict[str, Any] = {name: column.reshape(layout.shape) for name, column in columns.items()}
             with draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, **{n: column.reshape(layout.shape) for n, column in columns.items()})
+                np.savez(file, **arrays)
         elif suffix == ".csv":
             table = np.column_stack(list(columns.values()))[layout.inside]
             np.savetxt(draft, table, "%.17g", ",", header=",".join(columns), comments="", encoding="utf-8")

@@ -91,6 +91,8 @@ def _restore_window(saved: Document, setting: Setting, given: nn.Module | None, 
 
 
 def _restore_branch(branch: Branch, saved: dict[str, Any], setting: Setting) -> None:
+    # The setting cannot tell: a model keeps its level, or lacks one, when it goes on with other subdomains.
+    branch.level = nn.Parameter(torch.zeros_like(branch.offset)) if "level" in saved else None
     for name, tensor in _scaling(branch).items():
         tensor.copy_(tensor.new_tensor(saved[name]).view_as(tensor))
     branch.transforms = {i: restore_formula(s, setting.axes) for i, s in enumerate(saved["transforms"]) if s}

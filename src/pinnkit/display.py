@@ -1,6 +1,15 @@
-"""Tables as text and as HTML. Whatever a user named stays text."""
+"""Progress bars, and tables as text and as HTML. Whatever a user named stays text."""
 
 import html
+import warnings
+from functools import partial
+
+from tqdm import TqdmWarning
+
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):  # without ipywidgets, a text bar will do
+    from tqdm.auto import tqdm
+
+progress_bar = partial(tqdm, dynamic_ncols=True)
 
 
 def text_table(rows: list[list[str]]) -> str:
@@ -11,7 +20,7 @@ def text_table(rows: list[list[str]]) -> str:
 def html_table(rows: list[list[str]]) -> str:
     """The first row is the heading. The classes keep notebooks from reading dollar signs as mathematics."""
     lines = [
-        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        "".join(f'<{tag} style="white-space: nowrap">{html.escape(cell)}</{tag}>' for cell in row)
         for tag, row in zip(["th", *["td"] * (len(rows) - 1)], rows, strict=True)
     ]
     return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(lines)}</tr></table>'

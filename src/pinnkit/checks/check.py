@@ -28,7 +28,7 @@ class Inquiry:
     def __init__(self, result: Result, tolerance: float) -> None:
         if not 0 < tolerance < math.inf:
             raise ValueError(f"tolerance= needs a positive relative error, such as 1e-2; got {tolerance}.")
-        self.result, self.problem, self.tolerance = result, result.problem, tolerance
+        self.result, self.problem, self.tolerance = result, result.stated("check"), tolerance
         self.rng = np.random.default_rng([len(result.history), 1])
         self.points = self.problem.sample(_POINTS, self.rng).coordinates
         if not ((domain := self.problem.domain).is_bounded or self.problem.observations):
@@ -131,7 +131,7 @@ class Inquiry:
             self._not_unique(str(error))
             return
         except (reference.OutOfReach, reference.NotConverged) as error:
-            self.notes.append(f"No classical comparison: {error}")
+            self.notes.append(f"No classical comparison: {str(error).removesuffix(' Use pk.solve.')}")
             return
 
         def differences(points: np.ndarray) -> Fields:

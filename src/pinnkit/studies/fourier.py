@@ -37,6 +37,8 @@ def spectrum(
     start, end = _ends(problem, field, along, at)
     points = np.linspace(start, end, count, endpoint=False)
     signals = {"fit": solution.predict(**problem.axes.split(points))[field]}
+    if not problem.region(field).contains(points).all():
+        raise ValueError("The line leaves the field's domain. Give a range that stays inside, as in x=(0, 0.4).")
     if exact is not None:
         truth = exact_values(problem, {field: exact} if callable(exact) else exact, points)
         if field not in truth:
@@ -63,4 +65,5 @@ def _ends(problem: Setting, field: str, along: str | None, at: dict[str, Any]) -
     while section.names != [along]:
         at = at | {name: grid.mean() for name, grid in zip(section.names, section.grids, strict=True) if name != along}
         section = Section(problem, field, at, resolution=2)
-    return section.points[0], section.points[-1]
+    reach = (section.high - section.low) / 2 * (np.array(problem.axes.labels) == along)
+    return (section.low + section.high) / 2 - reach, (section.low + section.high) / 2 + reach

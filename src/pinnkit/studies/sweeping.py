@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 
+from pinnkit.display import progress_bar
 from pinnkit.io import fingerprint
 from pinnkit.io.writing import Location, require_writable, resolved
 from pinnkit.problem.problem import Problem
@@ -77,7 +77,7 @@ def sweep(
     waiting = sorted((run for run in runs if run not in records), key=lambda run: run.seed)
     try:
         with (
-            tqdm(total=len(runs), initial=len(records), disable=not progress, unit="run") as bar,
+            progress_bar(total=len(runs), initial=len(records), disable=not progress, unit=" runs") as bar,
             closing(_trained(waiting, points, workers)) as finished,
         ):
             for run, record in finished:

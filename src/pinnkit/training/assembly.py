@@ -110,7 +110,13 @@ def _require_smooth(branch: Branch, order: int) -> None:
     line = branch.scale.new_zeros(order + 1, count, branch.width)
     line[0] = torch.linspace(-1, 1, count, device=line.device)[:, None] * direction + (1 - direction) / 2
     line[1:2] = direction
-    channels = propagate(branch.network, Jet(plan_for([(0,) * order]), line)).data.reshape(order + 1, count, -1)
+    try:
+        channels = propagate(branch.network, Jet(plan_for([(0,) * order]), line)).data.reshape(order + 1, count, -1)
+    except NotImplementedError as error:
+        raise ProblemError(
+            f"torch cannot differentiate the model for {branch.fields} to order {order}. Write that operation from "
+            f"elementary functions, or use another activation. ({error})"
+        ) from error
     for n in range(1, order + 1):
         changes, slopes = channels[n - 1].diff(dim=0), (channels[n, 1:] + channels[n, :-1]) / (count - 1)
         rounding = count * torch.finfo(line.dtype).eps * channels[n - 1].abs().max()

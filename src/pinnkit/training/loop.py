@@ -154,7 +154,9 @@ class Run:
         self._record = min(findings.score, self._record)
         if self.best is None or findings.score <= 1.3 * self._record or (track.is_noisy and findings.score < math.inf):
             self.best = Snapshot.of(track)
-        self.session.bar.set_postfix_str(f"residual {findings.score:.1e}, {track.objective.size} parameters", False)
+        figures = {"residual": findings.physics, "misfit": findings.misfit}
+        shown = [f"{name} {value:.1e}" for name, value in figures.items() if value]
+        self.session.bar.set_postfix_str(", ".join([*shown, f"{track.objective.size} parameters"]), False)
         self._review_seconds = time.perf_counter() - before
         self.session.after_review()
         return findings

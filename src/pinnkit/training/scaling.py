@@ -144,8 +144,9 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
             and not (leader in observed and spreads[leader])
         ):
             spreads[leader] = max(spreads[leader], forcing / response[leader])
-    spreads = _across_interfaces([_balances(problem, batch, unit) for batch in joins], spreads, max(map(abs, means.values())))
-    balances += [balance for batch in joins for balance in _balances(problem, batch, unit)[:1]]
+    at_joins = [_balances(problem, batch, unit) for batch in joins]
+    spreads = _across_interfaces(at_joins, spreads, max(map(abs, means.values())))
+    balances += [of_values for of_values, *_ in at_joins]
     for field in problem.fields:
         if not spreads[field]:  # driven only through other fields, as a pressure is
             driven = [sum(r[g] * spreads[g] for g in r) / r[field] for _, _, r in balances if field in r]
@@ -155,7 +156,7 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
 
 
 def _across_interfaces(joins: list[list[Balance]], spreads: dict[str, float], level: float) -> dict[str, float]:
-    """A material with no spread of its own varies by what its neighbour's flux drives, or by the jump in their means."""
+    """A material with no spread of its own varies by the jump to its neighbour, or by what their flux drives."""
     spreads = dict(spreads)
     for (jump, _, pair), *fluxes in joins * len(joins):
         for field in (field for field in pair if not spreads[field]):

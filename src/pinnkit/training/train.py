@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 
+from pinnkit.display import progress_bar
 from pinnkit.geometry.axes import TIME
 from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.attempt import Attempt
@@ -54,7 +54,7 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
     """`watch` sees the best model after each round, and ends the run by returning true."""
     team = Team.join(request.device) if request.distributed else ALONE
     steps = sum(stage.steps for stage in request.stages or () if isinstance(stage, Stage)) * (request.windows or 1)
-    bar = tqdm(total=steps or None, disable=not request.progress or team.rank > 0, unit="step", dynamic_ncols=True)
+    bar = progress_bar(total=steps or None, disable=not request.progress or team.rank > 0, unit=" steps")
     session = Session(request.seconds, bar, team, request.device, request.dtype, request.scaling)
     plan: Plan | None = None
 

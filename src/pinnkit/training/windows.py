@@ -27,7 +27,8 @@ from pinnkit.training.model import Branch, FieldModel
 
 def _is_at_start(problem: Problem, constraint: Constraint) -> bool:
     column = problem.axes[TIME]
-    return all(chart.high[column] == problem.domain.low[column] for chart in constraint.place.charts)
+    is_first = all(chart.high[column] == problem.domain.low[column] for chart in constraint.place.charts)
+    return is_first and constraint.shift is None
 
 
 def obstacle_to_marching(problem: Problem) -> str | None:

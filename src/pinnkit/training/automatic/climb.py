@@ -15,6 +15,7 @@ from pinnkit.training.review import field_sizes
 
 MOST_WORK = 120.0
 _GROWTH = 1.7
+_NEAR_ROUNDING = 2e-9
 _EXACT_MISFIT = 1e-5
 
 
@@ -37,7 +38,9 @@ class Climb:
         noise, findings = self.noise, pilot.round(track)
         if findings.misfit < max(_EXACT_MISFIT, pilot.goal(track)) and release_held_out(track.objective):
             return None
-        if findings.score <= pilot.goal(track):
+        # Near the goal, a round that gains little shows that rounding is close.
+        is_slow = pilot.tolerance is None and len(track.reviews) > 1 and 2 * findings.score > track.reviews[-2].score
+        if findings.score <= max(pilot.goal(track), is_slow * _NEAR_ROUNDING):
             return Stop("converged", "The goal was reached")
         if pilot.run.session.seconds is None and pilot.run.work > MOST_WORK:
             return Stop("time limit", "The default effort was spent")

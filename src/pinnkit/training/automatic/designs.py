@@ -32,6 +32,7 @@ class Design:
     wave_vectors: np.ndarray | None = None
     grid: int = 0
     kan_only: bool = False
+    is_additive: bool = False  # the KAN beside the MLP has no hidden layer
 
     @property
     def is_deep(self) -> bool:
@@ -50,6 +51,13 @@ def _kan(hidden: int, grid: int, size: int) -> Design:
     return Design(("tanh",) * hidden, 1.0, size, grid=grid, kan_only=True)
 
 
+# In many dimensions a step is dear, and a small network can hold only a solution of few directions or a sum of
+# functions of one input each. The second is a KAN with no hidden layer.
+_MANY_INPUTS = 12
+ADDITIVE = _kan(0, 8, 0)
+BOTH = replace(SMOOTH, size=150, grid=6, is_additive=True)
+
+
 def general(family: str) -> Design:
     """For stages that the user lists, where nothing is raced or grown."""
     return _kan(2, 5, 900) if family == "kan" else Design(("tanh",) * 3, 2.0, 900, grid=5 * (family == "hybrid"))
@@ -57,6 +65,8 @@ def general(family: str) -> Design:
 
 def heats(wave_vectors: np.ndarray, family: str) -> list[list[Design]]:
     """The designs to race. The later heats, of finer waves, run only while nothing has a grip on the problem."""
+    if wave_vectors.shape[1] > _MANY_INPUTS:
+        return {"mlp": [[ADDITIVE, SMOOTH], [BOTH]], "kan": [[ADDITIVE], [_kan(1, 4, 0)]], "hybrid": [[BOTH]]}[family]
     if family == "kan":
         cells = round(np.clip(1.5 * np.abs(wave_vectors).max(initial=0), 16, 150))
         return [[_kan(1, 5, 300), _kan(1, cells, 200 + 14 * cells), _kan(2, 4, 450)], [_kan(1, 3 * cells, 40 * cells)]]
@@ -111,7 +121,7 @@ def _network(design: Design, inputs: int, outputs: int, size: float, order: int,
     if not design.grid:
         return _mlp(design, inputs, outputs, size, rng)
     # Three degrees past the order keep the residual twice differentiable, which Gauss-Newton needs to go fast.
-    degree, hidden = max(order + 3, 5), len(design.activations) if design.kan_only else 1
+    degree, hidden = max(order + 3, 5), len(design.activations) if design.kan_only else int(not design.is_additive)
     grids, width = [design.grid, *[4] * hidden], 2
     while design.kan_only and size > width * (
         inputs * (design.grid + degree) + (width * (hidden - 1) + 1) * (degree + 6)

@@ -73,7 +73,7 @@ class NoiseFit:
             if collocation.constraint.readings:
                 collocation.resize(objective.most_readings)
                 collocation.redraw = False  # choosing readings by their misfit would choose noise
-        self.groups = _weight_groups(objective)
+        self.groups, self.last_pressed = _weight_groups(objective), math.inf
         self.grace, self.quiet_rounds, self.resolved_rounds = 2 * grown, 0, 0
         self._apply(track)
 
@@ -110,11 +110,14 @@ class NoiseFit:
 
     def _adjust_strictness(self, track: Track, ratio: float) -> None:
         """`ratio` is the physics' loss over the readings'. At the network's limit, more weight only biases the fit."""
-        weighting = track.objective.weighting
-        slack = math.inf if ratio < 0.002 else physics_slack(track)
+        weighting, physics = track.objective.weighting, track.reviews[-1].physics
+        # With few readings it is the prior that holds the physics back. Press on while the readings do not mind.
+        is_held_back = self.most_residual < physics < self.last_pressed / 1.3 and not self.leaves_structure
+        self.last_pressed = physics if is_held_back else self.last_pressed
+        slack = math.inf if ratio < 0.002 or is_held_back else physics_slack(track)
         if slack > (1.5 if ratio < 0.005 else 3 if ratio < 0.3 else 10) and not track.reviews[-1].lags:
             weighting.strictness, self.resolved_rounds = min(10 * weighting.strictness, _MOST_STRICTNESS), 0
-        elif ratio > (0.05 if slack < 2 else 1):
+        elif ratio > (0.05 if slack < 2 else 1) and (physics < self.most_residual or self.leaves_structure):
             weighting.strictness = max(weighting.strictness / 3, 1)
 
     def _estimate_noise(self, objective: Objective) -> None:

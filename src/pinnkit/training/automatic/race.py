@@ -36,11 +36,12 @@ class Race:
         if design := next((design for design in heat if design not in self.tracks), None):
             self.tracks[design] = track = self._enter(design, self.sizes)
             self._advance(design, 1)
-            if self._is_within(design, 30):
+            runaway = _RUNAWAY * (10 if design is designs.ADDITIVE else 1)  # its steps are dear, and its grid coarse
+            if self._is_within(design, 30) and track.score > runaway:
                 self._advance(design, 1)
             if track.score < _GRIP:
                 self.sizes = track.reviews[-1].sizes
-            if track.score < max(_RUNAWAY, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
+            if track.score < max(runaway, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
                 self.winner = design
             return
         self._second_trials(heat)

@@ -1,0 +1,70 @@
+"""The streamed and layered Jacobians, and the compiled step, against the dense and direct ones."""
+
+import numpy as np
+import pytest
+import torch
+
+import pinnkit as pk
+from pinnkit.training import linearisation
+from pinnkit.training.compiled import Compiler
+from pinnkit.training.jacobian import StreamedJacobian
+from pinnkit.training.layered import LayeredJacobian
+
+
+def objective(model, points):
+    def system(u, v, lap_u, v_x, a):
+        return lap_u + a * u * v, v_x - u
+
+    terms = [pk.Equation(system, points=points), pk.Dirichlet(u=1, v=lambda x: x, points=20), pk.Mean("u", 2)]
+    problem = pk.Problem(pk.Box(x=(0, 1), y=(0, 1)), ["u", "v"], terms, {"a": pk.Unknown(2.0)})
+    return pk.Objective(problem, model.double())
+
+
+def assert_same_steps(objective, kind):
+    residual, jacobian = objective.linear_model()
+    dense = objective.linearise()[1].dense()
+    damping = 1e-6 * float(dense.square().sum())
+    left, values, right = torch.linalg.svd(dense, full_matrices=False)
+    expected = -right.T @ (values / (values**2 + damping) * (left.T @ residual))
+    assert type(jacobian) is kind and jacobian.trace == pytest.approx(1e6 * damping)
+    for solve in (jacobian.normal_solver(damping), jacobian.precise_solver(damping)):
+        torch.testing.assert_close(solve(residual), expected, rtol=1e-7, atol=1e-8)
+    torch.testing.assert_close(jacobian.times(expected), dense @ expected)
+
+
+def test_a_tall_jacobian_is_streamed(monkeypatch):
+    monkeypatch.setattr(linearisation, "_MOST_DENSE_BYTES", 1000)
+    assert_same_steps(objective(pk.nn.MLP([2, 6, 2]), 9000), StreamedJacobian)
+
+
+def test_a_wide_jacobian_is_kept_by_layers():
+    model = pk.nn.HPKM(pk.nn.MLP([2, 80, 80, 2]), pk.nn.KAN([2, 2, 2]), learn_xi=True)
+    assert_same_steps(objective(model, 30), LayeredJacobian)
+
+
+def test_gauss_newton_trains_twenty_thousand_parameters():
+    terms = [pk.Equation(lambda u, u_xx: u_xx + 4 * u, points=60), pk.Dirichlet(u=lambda x: np.sin(2 * x))]
+    model = pk.nn.MLP([1, 140, 140, 1])
+    solution = pk.solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), model, pk.GaussNewton(20), progress=False)
+    x = np.linspace(0, 1, 33)
+    assert solution.predict(x=x)["u"] == pytest.approx(np.sin(2 * x), abs=1e-5)
+
+
+def small():
+    return pk.Objective(pk.problems.sine_poisson().problem, pk.nn.MLP([1, 4, 1]).double(), rows=50)
+
+
+def test_a_compiled_step_matches_and_survives_resampling():
+    own, compiler = small(), Compiler()
+    for _ in range(3):
+        torch.testing.assert_close(own.differentiate(compiler), own.differentiate())
+        own.resample()
+    assert compiler.is_in_use and len(compiler._graphs) == 1
+
+
+def test_without_a_cpp_compiler_the_step_runs_directly(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    own, compiler = pk.Objective(small().problem, pk.nn.MLP([1, 5, 1]), rows=50), Compiler()
+    with torch._inductor.config.patch({"cpp.cxx": (str(tmp_path / "missing"),)}):
+        torch.testing.assert_close(own.differentiate(compiler), own.differentiate())
+    assert not compiler.is_in_use

@@ -17,8 +17,8 @@ Derivatives = Callable[[Tensor, int], Sequence[Tensor]]
 class _Channels:
     """The channels of `data` times `factor`, as `rows` that further terms are added to in place."""
 
-    def __init__(self, data: Tensor, factor: Tensor) -> None:
-        self._whole = None if is_tracing() else data * factor
+    def __init__(self, data: Tensor, factor: Tensor, in_place: bool = False) -> None:
+        self._whole = None if is_tracing() else data.mul_(factor) if in_place else data * factor
         self.rows = [row * factor for row in data] if self._whole is None else self._whole.unbind()
 
     def stacked(self, shape: Sequence[int] | None = None) -> Tensor:
@@ -72,18 +72,25 @@ def compose(plan: Plan, z: Tensor, f: Sequence[Tensor]) -> Tensor:
     return _composed(plan, z, f).stacked()
 
 
-def _product_adjoint(plan: Plan, p: Sequence[Tensor], cotangent: Tensor) -> _Channels:
-    """The transpose of the product rule's linear map from the channels of q to those of p·q."""
-    out, given = _Channels(cotangent, p[0]), cotangent.unbind()
+def compose_adjoint(plan: Plan, z: Tensor, slopes: Sequence[Tensor], cotangent: Tensor, reuse: bool = False) -> Tensor:
+    """A change δz moves f(z) by f′(z)·δz, so this is the product rule, transposed. `slopes` are f′, f″, ….
+
+    With `reuse`, the result overwrites the cotangent.
+    """
+    p, given = _composed(plan, z, slopes).rows, cotangent.unbind()
+    value = given[0] * p[0]
     for channel in range(1, plan.size):
-        out.rows[0].addcmul_(given[channel], p[channel])
-    for channel, left, right, count in plan.product_terms:
-        out.rows[right].addcmul_(given[channel], p[left], value=count)
-    return out
+        value.addcmul_(given[channel], p[channel])
+    crossed = [(right, given[channel] * p[left], count) for channel, left, right, count in plan.product_terms]
+    out = _Channels(cotangent, p[0], reuse)
+    out.rows[0].copy_(value)
+    for right, term, count in crossed:
+        out.rows[right].add_(term, alpha=count)
+    return out.stacked(z.shape)
 
 
 class ChainRule(torch.autograd.Function):
-    """f(z) on channels. A change δz moves it by f′(z)·δz, so its backward is the product rule, transposed."""
+    """f(z) on channels."""
 
     @staticmethod
     def forward(ctx: Any, z: Tensor, plan: Plan, derivatives: Derivatives) -> Tensor:
@@ -96,4 +103,4 @@ class ChainRule(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None, None]:
         z, *slopes = ctx.saved_tensors
-        return _product_adjoint(ctx.plan, _composed(ctx.plan, z, slopes).rows, cotangent).stacked(z.shape), None, None
+        return compose_adjoint(ctx.plan, z, slopes, cotangent), None, None

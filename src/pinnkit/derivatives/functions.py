@@ -10,11 +10,11 @@ def tanh(z: Tensor, order: int) -> list[Tensor]:
     # On the CPU, torch's sigmoid is twice as fast as its tanh.
     f = [torch.tanh(z) if torch.is_grad_enabled() else (z + z).sigmoid_().mul_(2).sub_(1)]
     if order >= 1:
-        f.append((f[0] * f[0]).neg_().add_(1))
+        f.append(torch.addcmul(z.new_ones(()), f[0], f[0], value=-1))
     if order >= 2:
-        f.append((f[0] * f[1]).mul_(-2))
+        f.append(torch.addcmul(z.new_zeros(()), f[0], f[1], value=-2))
     if order >= 3:
-        f.append(f[1] * (4 - 6 * f[1]))
+        f.append(torch.rsub(f[1], 4, alpha=6).mul_(f[1]))
     if order >= 4:
         f.append(f[2] * (4 - 12 * f[1]))
     if order >= 5:

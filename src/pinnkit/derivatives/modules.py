@@ -29,11 +29,15 @@ class JetModule(nn.Module):
         return self.jet(Jet.of_values(x)).value
 
 
+def is_hooked(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
 def propagate(module: nn.Module, jet: Jet) -> Jet:
     """The jet of `module(x)` from the jet of x."""
     kind = type(module)
     # A rule describes the class as written: a subclass's own forward, or a hook, would go unseen.
-    if not (module._forward_hooks or module._forward_pre_hooks):
+    if not is_hooked(module):
         if isinstance(module, JetModule) and kind.forward is JetModule.forward:
             return module.jet(jet)
         if kind is nn.Linear:

@@ -11,7 +11,9 @@ from torch import nn
 from pinnkit.derivatives import functions
 from pinnkit.derivatives.chain import Derivatives
 from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, propagate
+from pinnkit.derivatives.modules import JetModule, is_hooked, propagate
+from pinnkit.derivatives.stack import DenseStack
+from pinnkit.derivatives.tracing import is_tracing
 from pinnkit.nn.construction import checked_widths, uniform
 
 _ACTIVATIONS: dict[str, Derivatives] = {
@@ -93,7 +95,18 @@ class MLP(JetModule):
             layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
             self.layers.append(layer)
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether its parts are as it built them."""
+        kinds = ((self.layers, nn.Linear), (self.activations, Activation))
+        is_own = all(type(part) is kind and not is_hooked(part) for parts, kind in kinds for part in parts)
+        return is_own and all(layer.bias is not None for layer in self.layers)
+
     def jet(self, jet: Jet) -> Jet:
+        if jet.plan.size > 1 and jet.tape is None and torch.is_grad_enabled() and self._is_plain and not is_tracing():
+            activations = [_ACTIVATIONS[activation.name] for activation in self.activations]  # type: ignore[index]
+            parameters = [parameter for layer in self.layers for parameter in (layer.weight, layer.bias)]
+            return jet.holding(DenseStack.apply(jet.data, jet.plan, activations, *parameters))
         *hidden, last = self.layers
         for layer, activation in zip(hidden, self.activations, strict=True):
             jet = propagate(activation, propagate(layer, jet))

@@ -16,7 +16,7 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Integral, Mean
-from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.evaluation import Evaluation, Outputs
 from pinnkit.training.model import FieldModel
 
 _MOST_STRETCH = 300.0
@@ -98,9 +98,9 @@ class Batch:
         residuals = self.constraint.residuals(values, self.data)
         return residuals if self.stretch is None else residuals * self.stretch
 
-    def residuals(self, tape: Tape | None = None) -> Tensor:
+    def residuals(self, tape: Tape | None = None, ready: Outputs | None = None) -> Tensor:
         """Shape `(size, N)`."""
-        near, *far = (self.combine(evaluate(tape)) for evaluate in self.evaluations)
+        near, *far = (self.combine(evaluate(tape, ready)) for evaluate in self.evaluations)
         return near - far[0] if far else near
 
     def gradients(

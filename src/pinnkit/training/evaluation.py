@@ -5,15 +5,21 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pinnkit.derivatives.jet import Jet, Record, Tape
-from pinnkit.derivatives.plan import Plan, plan_for
+from pinnkit.derivatives.plan import VALUE_ONLY, Plan, plan_for
+from pinnkit.derivatives.tracing import is_tracing
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import known_value
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.training.model import Branch, FieldModel
 
 _PIECE_ROWS = 8192
+_MOST_RIDING_VALUES = 600
+
+# A network's output channels, by the id of its input jet.
+Outputs = dict[int, Tensor]
 
 
 def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
@@ -45,6 +51,25 @@ def _inputs(branch: Branch, coordinates: Tensor, plan: Plan) -> Jet:
     return Jet(plan, torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
 
 
+def run_together(evaluations: Iterable["Evaluation"]) -> Outputs:
+    """One pass for all that need the same channels of a network: for a few points, a pass is mostly overhead."""
+    groups: dict[tuple[Branch, Plan], list[Jet]] = {}
+    for branch, plan, inputs in (own for evaluation in evaluations for own in evaluation.passes):
+        if inputs is not None:
+            groups.setdefault((branch, plan), []).append(inputs)
+    for branch, plan in list(groups):  # a few plain values ride along with derivatives
+        riders = groups.get((branch, VALUE_ONLY), []) if plan.size > 1 and not is_tracing() else []
+        if 0 < sum(jet.data.shape[1] for jet in riders) * plan.size <= _MOST_RIDING_VALUES:
+            groups[branch, plan] += groups.pop((branch, VALUE_ONLY))
+    outputs = {}
+    for (branch, plan), jets in groups.items():
+        if len(jets) > 1:
+            parts = [j.data if j.plan is plan else pad(j.data, (0, 0, 0, 0, 0, plan.size - 1)) for j in jets]
+            out = _through(branch, Jet(plan, torch.cat(parts, dim=1)))
+            outputs |= dict(zip(map(id, jets), out.split([part.shape[1] for part in parts], dim=1), strict=True))
+    return outputs
+
+
 class Evaluation:
     """Evaluates `quantities` at `points`. All that the parameters do not change is computed once."""
 
@@ -71,13 +96,14 @@ class Evaluation:
         part.passes = [(b, plan, jet and jet.holding(jet.data[:, rows].contiguous())) for b, plan, jet in self.passes]
         return part
 
-    def __call__(self, tape: Tape | None = None) -> dict[Quantity, Tensor]:
+    def __call__(self, tape: Tape | None = None, ready: Outputs | None = None) -> dict[Quantity, Tensor]:
         channels: dict[str, tuple[Plan, Sequence[Tensor]]] = {}
         for branch, plan, inputs in self.passes:
             inputs = inputs or self._law_inputs(branch, plan, channels)
-            rows = _through(branch, Jet(plan, inputs.data, tape)).permute(2, 0, 1).flatten(0, 1).unbind()
+            out = ready[id(inputs)] if ready and id(inputs) in ready else _through(branch, Jet(plan, inputs.data, tape))
+            rows = (out.squeeze(2) if out.shape[2] == 1 else out.permute(2, 0, 1).flatten(0, 1)).unbind()
             for position, field in enumerate(branch.fields):
-                channels[field] = plan, rows[position * plan.size : (position + 1) * plan.size]
+                channels[field] = plan, rows[position * len(out) : position * len(out) + plan.size]
         values = dict(self.known)
         for quantity in self.quantities:
             if quantity.kind == "constant":

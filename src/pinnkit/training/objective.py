@@ -22,7 +22,7 @@ from pinnkit.training.jacobian import Jacobian
 from pinnkit.training.linearisation import Lineariser
 from pinnkit.training.model import FieldModel
 from pinnkit.training.penalties import penalised_layers
-from pinnkit.training.pieces import Piece, cut, passes
+from pinnkit.training.pieces import cut, passes, residuals
 from pinnkit.training.scaling import Size, estimate_sizes, residual_scale
 from pinnkit.training.team import ALONE, Team
 from pinnkit.training.weighting import Prior, Weighting
@@ -192,10 +192,12 @@ class Objective:
 
     def residual(self) -> Tensor:
         """The weighted residual vector, whose squared norm is the loss."""
-        physics = self._gathered(self.own_pieces, [piece.residual() for piece in self.own_pieces])
+        physics = self._gathered([part for group in self._passes for part in residuals(group)])
         return self.with_prior([physics, *(layer.penalty_rows() for layer in self.penalised)])
 
-    def _gathered(self, pieces: Sequence[Piece], parts: Sequence[Tensor]) -> Tensor:
+    def _gathered(self, parts: Sequence[Tensor]) -> Tensor:
+        """The physics' rows, from those of this rank's pieces in the order of the passes."""
+        pieces = [piece for group in self._passes for piece in group]
         if self.team.size == 1:
             return torch.cat([parts[i] for i in sorted(range(len(parts)), key=lambda i: pieces[i].rows.start)])
         out = self._parameters[0].new_zeros(self.height)
@@ -205,18 +207,17 @@ class Objective:
 
     def differentiate(self, compiler: Compiler | None = None) -> tuple[Tensor, Tensor]:
         """The residual vector and the loss's flat gradient, a few thousand points at a time."""
-        pieces, parts, gradient = [], [], self._parameters[0].new_zeros(self.size)
+        parts, gradient = list[Tensor](), self._parameters[0].new_zeros(self.size)
         for group in self._passes:
-            run = partial(self._pass, lambda group=group: torch.cat([piece.residual() for piece in group]))
+            run = partial(self._pass, lambda group=group: torch.cat(residuals(group)))
             if compiler is None:
                 residual, own = run()
             else:
                 tensors = [tensor for piece in group for tensor in (piece.factor, *piece.batch.tensors())]
                 residual, own = compiler(run, self._state + tensors, tuple((p.term, len(p.batch)) for p in group))
             gradient += own
-            pieces += group
             parts += residual.clone().split([piece.rows.stop - piece.rows.start for piece in group])
-        residual, gradient = self._gathered(pieces, parts), self.team.sum(gradient)
+        residual, gradient = self._gathered(parts), self.team.sum(gradient)
         if not self.penalised and self.prior is None:
             return residual, gradient
         rows, own = self._pass(lambda: self.with_prior([layer.penalty_rows() for layer in self.penalised]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from pinnkit.training.batch import Batch, chunks
+from pinnkit.training.evaluation import run_together
 from pinnkit.training.team import Team
 
 _CPU_POINTS, _GPU_POINTS = 4096, 2**18
@@ -22,8 +23,11 @@ class Piece:
     rows: slice
     rank: int
 
-    def residual(self) -> Tensor:
-        return (self.batch.residuals() * self.factor).flatten()
+
+def residuals(pieces: Sequence[Piece]) -> list[Tensor]:
+    """The weighted residuals of each piece of one pass."""
+    ready = run_together(evaluation for piece in pieces for evaluation in piece.batch.evaluations)
+    return [(piece.batch.residuals(ready=ready) * piece.factor).flatten() for piece in pieces]
 
 
 def cut(batches: Sequence[Batch], factors: Sequence[Tensor], team: Team) -> list[Piece]:

@@ -32,7 +32,10 @@ def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | N
             f"{stop.cause} when the windows had reached t = {model.reached:.6g}; later values are NaN. {remedy}"
         )
         return Status(stop.reason, explanation), False
-    limit, misfits = tolerance or SOLVED, [Misfit.of(problem, model, c) for c in problem.observations]
+    # A run that was cut short has not shown that its residual stays small, so it is held to more.
+    is_cut_short = stop.reason in ("time limit", "stopped", "running")
+    limit = tolerance or SOLVED / (10 if is_cut_short and not problem.observations else 1)
+    misfits = [Misfit.of(problem, model, c) for c in problem.observations]
     # A noisy fit that ran to its end may leave a modest error of the model. Any other must leave only noise.
     allowed = max(limit, 0.3 if stop.reason == "converged" else 0.01) if snapshot.is_noisy else limit
     failure = next(filter(None, (_unexplained(misfit, snapshot, allowed) for misfit in misfits)), None)
@@ -49,7 +52,6 @@ def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | N
     for misfit in misfits:
         if misfit.is_structured and review.findings[misfit.constraint].relative > 10 * SOLVED:
             explanation += f" The misfit of {misfit.constraint.label!r} is not noise: the model misses something."
-    is_cut_short = stop.reason in ("time limit", "stopped", "running")
     return Status(stop.reason if is_cut_short else "converged", explanation), True
 
 

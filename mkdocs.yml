@@ -67,6 +67,7 @@ nav:
       - PINN or classical?: choosing.md
       - Methods: methods.md
       - Benchmarks: benchmarks.md
+      - Beside other libraries: peers.md
       - Limits: limits.md
       - Architecture: architecture.md
   - Reference:

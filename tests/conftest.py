@@ -1,8 +1,12 @@
+import os
+
 import matplotlib
 import pytest
 import torch
 
 matplotlib.use("Agg")
+torch.set_num_threads(1)  # the tests run two at a time
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @pytest.fixture(autouse=True)

@@ -35,5 +35,6 @@ class DenseStack(torch.autograd.Function):
         for index in reversed(range(len(weights))):
             gradients = [cotangent.flatten(0, 1).T.mm(ctx.inputs[index]), cotangent[0].sum(dim=0), *gradients]
             if index:
-                cotangent = compose_adjoint(ctx.plan, *ctx.hidden[index - 1], cotangent @ weights[index], reuse=True)
+                z, slopes = ctx.hidden[index - 1]
+                cotangent = compose_adjoint(ctx.plan, z, slopes, cotangent @ weights[index], reuse=True)
         return cotangent @ weights[0] if ctx.needs_input_grad[0] else None, None, None, *gradients

@@ -82,7 +82,7 @@ def trace(domain: Domain, judge: Judge, cutters: Sequence[Domain] = ()) -> Place
     judges = []
     for index in range(len(operands)):
         near = ((low[:index] <= high[index]) & (low[index] <= high[:index])).all(axis=1)
-        judges.append(partial(_unshared, judge, [operands[other] for other in np.flatnonzero(near)]))
+        judges.append(partial(_unshared, judge, [operands[other] for other in np.flatnonzero(near).tolist()]))
     if domain.axes.width == len(domain.axes.space_columns) == 2:
         outlines = [outline for o in (*operands, *cutters) if (outline := o.outline) is not None]
         if len(outlines) == len(operands) + len(cutters):

@@ -74,7 +74,7 @@ class Box(Patches, Domain):
         return None if self.boundary.patches else Curves.polygon(np.empty((0, 2)))
 
     def covers(self, coordinates: np.ndarray) -> np.ndarray:
-        return ((coordinates >= self.low) & (coordinates <= self.high)).all(axis=1)
+        return np.asarray(((coordinates >= self.low) & (coordinates <= self.high)).all(axis=1))
 
     def reordered(self, axes: Axes) -> Box:
         return Box.on(axes, self.bounds)

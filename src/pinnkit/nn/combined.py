@@ -18,6 +18,7 @@ class HPKM(JetModule):
     """
 
     _share: Tensor
+    _fixed: float
 
     def __init__(self, mlp: nn.Module, kan: nn.Module, xi: float = 0.5, *, learn_xi: bool = False) -> None:
         super().__init__()

@@ -41,6 +41,7 @@ class KANLayer(JetModule):
     smoothness: float
     splines: Splines
     base_weight: nn.Parameter
+    spline_weight: nn.Parameter
     coefficients: nn.Parameter
 
     def __init__(

@@ -8,6 +8,7 @@ import numpy as np
 
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.functions import call_on_arrays, parameter_defaults
+from pinnkit.geometry.places import Place
 from pinnkit.problem.problem import Problem
 
 
@@ -26,7 +27,7 @@ class Case:
     def error(self, solution: Any, field: str = "u", count: int = 20_000, window: Box | None = None) -> float:
         """The relative L2 error of anything that has `predict`, at random points of the domain."""
         domain, window, rng = self.problem.domain, window or self.window, np.random.default_rng(20_270_102)
-        place = domain if window is None else window
+        place: Place = domain if window is None else window
         if window is not None and set(window.axes) == set(domain.axes):
             place = window.within(domain)
         points = place.sample(count, lambda n, low, high: low + (high - low) * rng.random((n, len(low))))

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,7 +28,7 @@ def _compile(run: Pass, tensors: Sequence[Tensor]) -> Graph:
     graph.recompile()
     options = {"config_patches": {"triton.cudagraphs": tensors[0].is_cuda}}
     with torch.no_grad():
-        inputs = [tensor.detach() for tensor in tensors]
+        inputs: list[Any] = [tensor.detach() for tensor in tensors]
         return standalone_compile(graph, inputs, dynamic_shapes="from_example_inputs", options=options)
 
 

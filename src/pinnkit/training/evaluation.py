@@ -61,7 +61,7 @@ def run_together(evaluations: Iterable["Evaluation"]) -> Outputs:
         riders = groups.get((branch, VALUE_ONLY), []) if plan.size > 1 and not is_tracing() else []
         if 0 < sum(jet.data.shape[1] for jet in riders) * plan.size <= _MOST_RIDING_VALUES:
             groups[branch, plan] += groups.pop((branch, VALUE_ONLY))
-    outputs = {}
+    outputs = Outputs()
     for (branch, plan), jets in groups.items():
         if len(jets) > 1:
             parts = [j.data if j.plan is plan else pad(j.data, (0, 0, 0, 0, 0, plan.size - 1)) for j in jets]

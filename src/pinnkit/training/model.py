@@ -144,7 +144,7 @@ class Branch(JetModule):
         if type(self.network) is MLP:
             weight, bias = self.network.layers[0].parameters()
             own = weight[:, position + sum(earlier < position for earlier in scaling.embedded)]
-            bias += own * (centre - scaling.centre[position]) / scaling.length[position]
+            bias.add_(own * (centre - scaling.centre[position]) / scaling.length[position])
             own *= spread / scaling.length[position]
         scaling.centre[position], scaling.length[position] = centre, spread
 

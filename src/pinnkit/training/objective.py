@@ -209,7 +209,7 @@ class Objective:
         """The residual vector and the loss's flat gradient, a few thousand points at a time."""
         parts, gradient = list[Tensor](), self._parameters[0].new_zeros(self.size)
         for group in self._passes:
-            run = partial(self._pass, lambda group=group: torch.cat(residuals(group)))
+            run = partial(self._pass, partial(residuals, group))
             if compiler is None:
                 residual, own = run()
             else:
@@ -220,12 +220,12 @@ class Objective:
         residual, gradient = self._gathered(parts), self.team.sum(gradient)
         if not self.penalised and self.prior is None:
             return residual, gradient
-        rows, own = self._pass(lambda: self.with_prior([layer.penalty_rows() for layer in self.penalised]))
+        rows, own = self._pass(lambda: [self.with_prior([layer.penalty_rows() for layer in self.penalised])])
         return torch.cat([residual, rows]), gradient + own
 
     @torch.enable_grad()
-    def _pass(self, rows: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-        residual = rows()
+    def _pass(self, rows: Callable[[], list[Tensor]]) -> tuple[Tensor, Tensor]:
+        residual = torch.cat(rows())
         if not residual.requires_grad:  # these terms reach only frozen parameters
             return residual, residual.new_zeros(self.size)
         gradients = torch.autograd.grad(residual, self._parameters, 2 * residual.detach(), materialize_grads=True)

@@ -61,8 +61,8 @@ def residual_scale(
     for quantity in of_fields or sensitivities:
         values, slopes = sensitivities[quantity]
         # A field's value counts by its spread, so that an offset such as 300 K does not hide a residual.
-        size = unit_size(problem, quantity, sizes) if of_fields else 0
-        size = size + values.abs() if quantity.order() or not of_fields else size
+        least = unit_size(problem, quantity, sizes) if of_fields else 0
+        size = least + values.abs() if quantity.order() or not of_fields else least
         parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
     return rms(parts).clamp(min=1e-300)
 

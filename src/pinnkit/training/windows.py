@@ -106,6 +106,7 @@ class Window(Problem):
         Window.__init__(self, *state)
 
     def _handover(self, region: Domain, name: str) -> Iterator[Constraint]:
+        assert self.previous is not None
         (column,) = self.axes.columns(TIME)
         point = {axis: Quantity("coordinate", axis, self.axes.columns(axis)) for axis in self.axes}
         parts = []

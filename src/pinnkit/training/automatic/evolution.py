@@ -44,7 +44,7 @@ class Evolution:
         if not self._has_failed():
             return self.stop
         single = self.attempt.snapshot()
-        self.march, self.has_marched = AdaptiveMarch(self.pilot, single and single.history), True
+        self.march, self.has_marched = AdaptiveMarch(self.pilot, single.history if single else None), True
         return None
 
     def _after(self, march: March, stop: Stop) -> Stop | None:
@@ -59,7 +59,8 @@ class Evolution:
         return None
 
     def snapshot(self) -> Snapshot | None:
-        single, marched = self.attempt.snapshot(), min(self.marched, self.march and self.march.snapshot(), key=_rank)
+        single = self.attempt.snapshot()
+        marched = min(self.marched, self.march.snapshot() if self.march else None, key=_rank)
         return marched if _rank(marched) < self.attempt.score else single
 
 

@@ -77,7 +77,7 @@ class March:
         points = dict(self.last.points) if self.last else {}
         for constraint, own in best.points.items():
             points[origins[constraint]] = np.concatenate([points.get(origins[constraint], own[:0]), own[:2000]])
-        review = Review(findings, best.review.sizes, {}) if best.review else self.last and self.last.review
+        review = Review(findings, best.review.sizes, {}) if best.review else self.last.review if self.last else None
         weighting = self.last.weighting if self.last else Weighting(self.problem)
         return Snapshot(model, review, History(self.history + steps), weighting, None, best.rows, False, points)
 

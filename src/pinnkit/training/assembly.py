@@ -63,7 +63,8 @@ def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, .
     if len({(frozenset(problem.names.inputs[field]), problem.embedded.get(field)) for field in fields}) > 1:
         example = ", ".join(f"{field}=..." for field in fields)
         raise ProblemError(
-            f"The fields depend on different axes, or differ in which are exactly periodic. Use pk.nn.DualNetwork({example})."
+            f"The fields depend on different axes, or differ in which are exactly periodic. "
+            f"Use pk.nn.DualNetwork({example})."
         )
     return {tuple(fields): model}
 

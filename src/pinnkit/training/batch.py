@@ -21,6 +21,8 @@ from pinnkit.training.model import FieldModel
 
 _MOST_STRETCH = 300.0
 
+Sensitivities = dict[Quantity, tuple[Tensor, Tensor]]
+
 
 def chunks(count: int, size: int = 8192) -> Iterator[slice]:
     """Slices that cover `count` rows, each small enough to stay in the cache."""
@@ -136,7 +138,7 @@ class Batch:
             return block if factored else block.dense().flatten(1)
         return block.reshape(len(self.points), -1)
 
-    def sensitivities(self) -> tuple[Tensor, dict[Quantity, tuple[Tensor, Tensor]]]:
+    def sensitivities(self) -> tuple[Tensor, Sensitivities]:
         """The residuals, and for each unknown quantity its values with the residuals' slopes in it.
 
         The slopes have a leading axis of length `size`.

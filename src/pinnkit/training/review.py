@@ -1,14 +1,15 @@
 """Judging a model by its residuals at points that it was not trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pinnkit.problem.constraints import Constraint
-from pinnkit.training.batch import Batch
+from pinnkit.training.batch import Batch, Sensitivities
 from pinnkit.training.collocation import MOST_FRESH_POINTS
+from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.objective import Objective
 from pinnkit.training.scaling import Size, measured_sizes, residual_scale, rms
 
@@ -81,6 +82,20 @@ def field_sizes(objective: Objective) -> dict[str, Size]:
     return sizes
 
 
+def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, Size]) -> Sensitivities:
+    """A Laplacian hides the second derivatives that cancel in it. They are about |∇u|² over u's spread."""
+    gradients = {q: replace(q, kind="gradient") for q in sensitivities if q.kind == "laplacian"}
+    if not gradients:
+        return sensitivities
+    with torch.no_grad():
+        slopes = Evaluation(pool.model, pool.constraint.names, list(gradients.values()), pool.points[:256])()
+    widened = dict(sensitivities)
+    for laplacian, gradient in gradients.items():
+        hidden = slopes[gradient].square().sum(dim=1).mean() / sizes[laplacian.owner].spread
+        widened[laplacian] = sensitivities[laplacian][0].abs().clamp(min=hidden), sensitivities[laplacian][1]
+    return widened
+
+
 def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
     """The review, and each constraint's fresh points with the residuals there."""
     sizes, findings, pools = field_sizes(objective), {}, {}
@@ -93,7 +108,7 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         pool = collocation.fresh()
         residuals, sensitivities = pool.sensitivities()
         yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
-        scale = residual_scale(problem, residuals, sensitivities, yardsticks)
+        scale = residual_scale(problem, residuals, _with_curvature(pool, sensitivities, sizes), yardsticks)
         for quantity, (_, slopes) in sensitivities.items():
             if quantity.kind == "constant" and constraint.kind != "integral":
                 units[quantity.owner] = min(units[quantity.owner], float((scale / rms(slopes)).min()))

@@ -16,7 +16,7 @@ from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Interface
 from pinnkit.sampling import Uniform
-from pinnkit.training.batch import Batch, IntegralBatch
+from pinnkit.training.batch import Batch, IntegralBatch, Sensitivities
 from pinnkit.training.model import FieldModel
 from pinnkit.training.transforms import typical_terms
 
@@ -52,9 +52,7 @@ def rms(values: Tensor) -> Tensor:
     return values.double().square().mean(dim=1).sqrt()
 
 
-def residual_scale(
-    problem: Problem, residuals: Tensor, sensitivities: dict[Quantity, tuple[Tensor, Tensor]], sizes: dict[str, Size]
-) -> Tensor:
+def residual_scale(problem: Problem, residuals: Tensor, sensitivities: Sensitivities, sizes: dict[str, Size]) -> Tensor:
     """For each component of a residual, the size of the parts that it balances."""
     parts = residuals.new_zeros(residuals.shape)
     of_fields = [quantity for quantity in sensitivities if quantity.of_field]

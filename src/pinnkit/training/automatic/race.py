@@ -68,11 +68,13 @@ class Race:
                     self._advance(design, 2)
 
     def _most_hopeful(self, heat: list[Design]) -> Design | None:
-        """The best design that is still gaining. A front forms late, so the deep one is kept in while it is near."""
+        """The best design that is still gaining. A front forms late, so the deep one is kept in while it is near,
+        or is bad only between its points.
+        """
         for design in self._ranking():
             scores = [review.score for review in self.tracks[design].reviews]
             is_gaining = len(scores) > 1 and 1.5 * scores[-1] < scores[-2] and design is self._ranking()[0]
-            is_near = self._is_within(design, 10)
+            is_near = self._is_within(design, 10) or self.tracks[design].reviews[-1].lags
             if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design.is_deep and is_near)):
                 return design
         return None

@@ -1,6 +1,6 @@
 """Further problems with known solutions, of other kinds than the ready-made ones."""
 
-from math import inf, pi
+from math import inf
 
 import numpy as np
 import sympy
@@ -65,14 +65,6 @@ def oscillator(duration):
     return Case(pk.Problem(pk.Box(t=(0, duration)), ["u"], terms), {"u": lambda t: np.cos(2**0.5 * t)})
 
 
-def fast_convection():
-    def exact(x, t):
-        return np.exp(np.sin(x - 40 * t))
-
-    terms = [pk.Equation(lambda u_t, u_x: u_t + 40 * u_x), pk.Periodic("x"), pk.Initial(u=exact)]
-    return Case(pk.Problem(pk.Box(x=(0, 2 * pi), t=(0, 1)), ["u"], terms), {"u": exact})
-
-
 def cantilever():
     """A steel beam under its own weight, in SI units."""
     beam = pk.Box(x=(0, 3))
@@ -82,18 +74,3 @@ def cantilever():
         pk.Dirichlet(u_xx=0, u_xxx=0, on=beam.face(x=3)),
     ]
     return Case(pk.Problem(beam, ["u"], terms), {"u": lambda x: x**2 * (54 - 12 * x + x**2) / 4.8e5})
-
-
-def kovasznay():
-    rate = 20 - (400 + 4 * pi**2) ** 0.5
-    exact = {
-        "u": lambda x, y: 1 - np.exp(rate * x) * np.cos(2 * pi * y),
-        "v": lambda x, y: rate / (2 * pi) * np.exp(rate * x) * np.sin(2 * pi * y),
-    }
-
-    def navier_stokes(u, v, u_x, u_y, v_x, v_y, p_x, p_y, lap_u, lap_v):
-        return u * u_x + v * u_y + p_x - lap_u / 40, u * v_x + v * v_y + p_y - lap_v / 40, u_x + v_y
-
-    box = pk.Box(x=(-0.5, 1), y=(-0.5, 1.5))
-    terms = [pk.Equation(navier_stokes), pk.Dirichlet(**exact), pk.Dirichlet(p=0, on=box.face(x=0, y=0))]
-    return Case(pk.Problem(box, ["u", "v", "p"], terms), exact)

@@ -77,10 +77,10 @@ WELL_POSED = {
     "boundary layer, undertrained": (cases.boundary_layer(), steps(10, 1, 8, 8, 1)),
     "heat in a plate": (cases.heat_in_a_plate(), steps(15, 3, 12, 12, 1)),
     "cantilever, Adam": (cases.cantilever(), adam(200, 1, 12, 12, 1)),
-    "Kovasznay": (cases.kovasznay(), steps(15, 2, 12, 12, 3)),
+    "Kovasznay": (problems.kovasznay(), steps(15, 2, 12, 12, 3)),
     "collapse: oscillator to t = 300": (cases.oscillator(300), steps(30, 1, 16, 16, 1)),
     "collapse: oscillator to t = 40": (cases.oscillator(40), adam(400, 1, 16, 16, 1)),
-    "collapse: fast convection": (cases.fast_convection(), steps(10, 2, 12, 12, 1)),
+    "collapse: fast convection": (problems.convection(), steps(10, 2, 12, 12, 1)),
     "10-D Poisson, undertrained": (problems.high_dimensional_poisson(), steps(4, 10, 16, 16, 1)),
     "10-D Poisson": (problems.high_dimensional_poisson(), steps(15, 10, 24, 1, activation="sine")),
     "10-D Gaussian": (cases.gaussian_in(10), steps(12, 10, 14, 14, 1)),
@@ -105,7 +105,7 @@ NOT_UNIQUE = {
     ),
     "missing: inflow": (restated(problems.advection(), lambda *terms: terms[:2]), down_to(1e-5)),
     "missing: the pressure's pin": (
-        restated(cases.kovasznay(), lambda *terms: terms[:2]),
+        restated(problems.kovasznay(), lambda *terms: terms[:2]),
         steps(15, 2, 12, 12, 3),
     ),
     "missing: a face in 10-D": (

@@ -97,3 +97,21 @@ def test_one_training_covers_a_range_of_a_coefficient():
     solution = solve(pk.Problem(domain, ["u"], [pk.Equation(lambda u, u_t, k: u_t + k * u), pk.Initial(u=1)]))
     k = np.linspace(0.3, 3, 7)[:, None]
     assert solution.predict(t=X, k=k)["u"] == pytest.approx(np.exp(-k * X), abs=2e-5)
+
+
+def test_a_potential_outside_a_ball_falls_off_as_one_over_r(tmp_path):
+    space, ball = pk.Box(**dict.fromkeys("xyz", (-np.inf, np.inf))), pk.Ball(radius=2)
+    terms = [pk.Equation("lap_u"), pk.Dirichlet(u=1, on=ball.boundary), pk.Dirichlet(u=0, on=space.face(x=np.inf))]
+    solve(pk.Problem(space - ball, ["u"], terms), tolerance=2e-3).save(tmp_path / "ball.pk")
+    r = np.array([2, 3, 10, 100, 1e4])
+    assert pk.load(tmp_path / "ball.pk").predict(x=-0.6 * r, y=0.8 * r, z=0)["u"] == pytest.approx(2 / r, abs=1e-3)
+
+
+def test_an_exterior_derivative_matches_nested_autograd():
+    plane = pk.Box(x=(-np.inf, np.inf), y=(-np.inf, np.inf))
+    solution = untrained(pk.Problem(plane - pk.Disk(), ["u"], [pk.Equation("lap_u"), pk.Dirichlet(u=1)]))
+    x, y = torch.tensor([[1.5, -3, 20], [0.3, 2, -7]], dtype=torch.float64).unbind()
+    derivative = solution.model(torch.stack([x.requires_grad_(), y.requires_grad_()], dim=1))
+    for axis in (x, x, y, y):
+        (derivative,) = torch.autograd.grad(derivative.sum(), axis, create_graph=True)
+    assert solution.evaluate("u_xxyy", x=x, y=y) == pytest.approx(derivative.detach().numpy(), rel=1e-9)

@@ -9,7 +9,7 @@ from tqdm import TqdmWarning
 with warnings.catch_warnings(action="ignore", category=TqdmWarning):  # without ipywidgets, a text bar will do
     from tqdm.auto import tqdm
 
-progress_bar = partial(tqdm, dynamic_ncols=True)
+progress_bar = partial(tqdm, dynamic_ncols=True, mininterval=0.5)
 
 
 def text_table(rows: list[list[str]]) -> str:

@@ -85,14 +85,14 @@ class Solution(Result):
         /,
         points: Any = None,
         *,
-        fields: Sequence[str] | str | None = None,
+        fields: Mapping[str, Any] | Sequence[str] | str | None = None,
         resolution: int | None = None,
         **at: Any,
     ) -> None:
         """Write the fields on a grid to a .npz, .csv, .vtu or .vtk file.
 
         points: a dict by axis, a DataFrame or an `(N, columns)` array, to use in place of a grid.
-        fields: what to write, by default every field. Names such as "u_x" work too.
+        fields: what to write, by default every field. Names such as "u_x" work too, and so does a dict of expressions.
         resolution: the number of grid points along each range.
 
         Other keywords name axes: a number holds one fixed, a tuple (low, high) sets its range, and an array lists its

@@ -12,6 +12,7 @@ from pinnkit.checks.error_equation import solve_error_equation
 from pinnkit.checks.report import Findings
 from pinnkit.checks.windows import solve_by_windows
 from pinnkit.problem.binding import bind
+from pinnkit.problem.conflicts import contradiction
 from pinnkit.training.result import Result
 from pinnkit.training.windows import Marched
 
@@ -55,6 +56,8 @@ class Inquiry:
         with torch.inference_mode(False), torch.enable_grad():
             if reason := missing_condition(self.problem, next(model.pieces(self.points))[0], self.rng):
                 self._not_unique(reason)
+            if cause := contradiction(self.problem):
+                self.doubts.append((math.inf, cause))
             if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
                 self._not_unique(f"Nothing determines {', '.join(loose)}.")
             self._from_posterior() if self.problem.observations else self._from_error_equation()

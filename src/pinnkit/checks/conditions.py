@@ -41,8 +41,8 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
                 stated[flat] += needed
         if (stated < needed).mean() > 0.005:
             return (
-                f"Along {label} the equations need {needed} conditions, and {(stated < needed).mean():.0%} of the "
-                f"domain has only {stated.min():.0f}. Add the missing boundary or initial condition."
+                f"Along {label} the equations need {needed} condition{'s' * (needed > 1)}, and "
+                f"{(stated < needed).mean():.0%} of the domain has only {stated.min():.0f}. Add the missing boundary or initial condition."
             )
     return None
 

@@ -33,6 +33,10 @@ def exp(z: Tensor, order: int) -> list[Tensor]:
     return [torch.exp(z)] * (order + 1)
 
 
+def power(exponent: float, z: Tensor, order: int) -> list[Tensor]:
+    return [math.prod(exponent - k for k in range(n)) * z ** (exponent - n) for n in range(order + 1)]
+
+
 def sigmoid(z: Tensor, order: int) -> list[Tensor]:
     if order == 0:
         return [torch.sigmoid(z)]

@@ -39,7 +39,7 @@ def export_fields(
     result: Result,
     path: Location,
     points: Any,
-    fields: Sequence[str] | str | None,
+    fields: Mapping[str, Any] | Sequence[str] | str | None,
     resolution: int | None,
     at: Mapping[str, Any],
 ) -> None:
@@ -50,8 +50,12 @@ def export_fields(
     columns = dict(zip(setting.axes.labels, layout.points.T, strict=True))
     coordinates = setting.axes.split(layout.points[layout.inside])
     predicted = result.predict(**coordinates)
-    for name in [fields] if isinstance(fields, str) else fields or setting.fields:
-        values = predicted[name] if name in predicted else result.evaluate(name, **coordinates)
+    wanted = [fields] if isinstance(fields, str) else fields or setting.fields.keys()
+    if not all(isinstance(name, str) for name in wanted):
+        raise TypeError('Name each expression, as in fields={"flux": lambda u_x: -u_x}.')
+    for name in wanted:
+        what = wanted[name] if isinstance(wanted, Mapping) else name
+        values = predicted[what] if what in list(predicted) else result.evaluate(what, **coordinates)
         for i, component in enumerate(values.reshape(len(values), -1).T):
             columns[name if values.ndim == 1 else f"{name}[{i}]"] = column = np.full(len(layout.points), np.nan)
             column[layout.inside] = component

@@ -53,6 +53,7 @@ def _describe_window(model: FieldModel) -> Document:
     for branch in model.branches:
         saved: Document = {"fields": branch.fields, "network": describe(branch.network), "scaled": branch.is_scaled}
         saved |= {name: tensor.tolist() for name, tensor in _scaling(branch).items()}
+        saved["radial_inputs"] = branch.input_map.radial
         saved["transforms"] = [describe_formula(branch.transforms.get(i)) for i in range(len(branch.fields))]
         branches.append(saved | {"sample": _sample(branch) if describe.has_own else None})
     constants = [
@@ -95,6 +96,7 @@ def _restore_branch(branch: Branch, saved: dict[str, Any], setting: Setting) -> 
     branch.level = nn.Parameter(torch.zeros_like(branch.offset)) if "level" in saved else None
     for name, tensor in _scaling(branch).items():
         tensor.copy_(tensor.new_tensor(saved[name]).view_as(tensor))
+    branch.input_map.radial = [int(position) for position in saved.get("radial_inputs", ())]
     branch.transforms = {i: restore_formula(s, setting.axes) for i, s in enumerate(saved["transforms"]) if s}
     outputs = _sample(branch)
     require(outputs.shape[1] == len(branch.fields), "a network does not match its fields")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 XI_LABEL = "ξ (0 is the MLP, 1 the KAN)"
 _MEASURES = {"error": "relative L2 error", "residual": "relative residual at fresh points"}
-_MOST_CURVE_POINTS, _LAST_STEPS = 400, 500
+_MOST_CURVE_POINTS = 400
 
 
 class Sweep(Protocol):
@@ -48,7 +48,7 @@ def error_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
 
 
 def loss_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
-    """The loss over the last 500 steps: its mean, and bars of one standard deviation. Both are medians over seeds."""
+    """The mean loss over the last 500 steps, or a short run's last tenth, with bars of one standard deviation."""
     summary, ax, handles = sweep.summary(), axes_or_new(ax), dict[str, Any]()
     for index, name in enumerate(_architectures(sweep)):
         fixed, learned = _fixed(summary, name), _learned(sweep, name)
@@ -58,9 +58,7 @@ def loss_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
             handles[name] = ax.errorbar(xi, mean, bars, fmt="o-", color=f"C{index}", markersize=4, capsize=3)
         if learned:
             handles[f"{name}, learned ξ"] = _stars(ax, learned, "loss mean", f"C{index}")
-    is_short = all(len(sweep.history(row).get("loss", ())) <= _LAST_STEPS for row in sweep)
-    steps = "all steps" if is_short else f"the last {_LAST_STEPS} steps"
-    return _finish(ax, sweep, handles, "mean loss", f"mean and spread of {steps}")
+    return _finish(ax, sweep, handles, "mean loss", "mean and spread of the last steps")
 
 
 def loss_by_xi(

@@ -1,6 +1,7 @@
 """Binding a user's function to the quantities that its parameter names ask for."""
 
 import numbers
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,16 @@ from pinnkit.problem.numpy_bridge import BridgeTensor
 
 Values = Mapping[Quantity, Tensor]
 
+# What torch and NumPy say of common slips, and the remedy.
+_SLIPS = (
+    (
+        "converted to (Python )?[sS]calar",
+        "The function gets all points at once: use np.sin or torch.sin, not math.sin.",
+    ),
+    ("more than one (element|value) is ambiguous", "The function gets all points at once: use where(), not if."),
+    ("bitwise_xor", "Write a power as x**2, not x^2."),
+)
+
 
 class ProblemError(ValueError):
     """A mistake in the statement of a problem."""
@@ -33,7 +44,8 @@ def blame(term: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = "" if isinstance(error, ValueError | TypeError) else f"{type(error).__name__}: "
-        raise ProblemError(f"Term {term!r}: {cause}{error}") from error
+        remedy = next((f"{remedy} " for signs, remedy in _SLIPS if re.search(signs, str(error))), "")
+        raise ProblemError(f"Term {term!r}: {remedy}{cause}{error}") from error
 
 
 def identity(value: Tensor) -> Tensor:
@@ -88,6 +100,8 @@ def bind(function: Any, names: Names) -> Bound:
     if symbolic.is_symbolic(function):
         function = symbolic.function(function)
     if isinstance(function, str):
+        if not function.isidentifier():
+            raise ValueError(f"{function!r} is not a name. Write a function, as in lambda u_t, u_xx: u_t - u_xx.")
         if (quantity := names.parse(function)) is None:
             raise ValueError(unknown_name(function, names.offered(), "name"))
         return Bound(identity, {"value": quantity})
@@ -103,5 +117,6 @@ def bind(function: Any, names: Names) -> Bound:
         if (quantity := names.parse(name)) is not None:
             arguments[name] = quantity
         elif not has_default:
-            raise ValueError(unknown_name(name, names.offered()))
+            constants = "Give a known constant a default value, and list one that is to be found in unknowns=."
+            raise ValueError(f"{unknown_name(name, names.offered())} {constants}")
     return Bound(function, arguments)

@@ -83,6 +83,8 @@ def probe(bound: Bound, names: Names, points: Points, *, is_residual: bool = Tru
                     f"The function returned shape {shape} for N points, and must return (N,). Its "
                     "parameters are (N,) already, so drop any [:, None] or mean(); return a system as a tuple."
                 )
+            if is_residual and result.dtype == torch.bool:
+                raise ValueError("The function returned a comparison. Return the left side minus the right side.")
             if is_residual and (result.is_complex() or not result.requires_grad):
                 raise ValueError(
                     "The function's result is not a real, differentiable expression of a field or an unknown. "

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.constraints import Constraint
@@ -12,6 +13,14 @@ from pinnkit.problem.formula import Formula
 from pinnkit.problem.names import Names
 from pinnkit.sampling import Sampler, Sobol
 from pinnkit.sampling.drawing import Drawer
+
+
+def exterior_columns(domain: Domain) -> list[int]:
+    """The infinite columns of a domain that lies outside a shape, if there are several."""
+    if isinstance(domain, Box) or domain.is_bounded:
+        return []
+    columns = np.flatnonzero(np.isinf(domain.high - domain.low) & np.less(*domain.core)).tolist()
+    return columns if len(columns) > 1 else []
 
 
 class Setting:
@@ -58,7 +67,8 @@ class Setting:
         samplers: Sequence[Sampler] | None = None,
     ) -> Points:
         """Points in the domain or in a place, with one sampler per column."""
-        drawer = Drawer(samplers or [Sobol()] * self.axes.width, self.centre, self.spread, rng, self.tail_stretch)
+        samplers, radial = samplers or [Sobol()] * self.axes.width, exterior_columns(self.domain)
+        drawer = Drawer(samplers, self.centre, self.spread, rng, 1.0 if radial else self.tail_stretch, radial)
         return (place or self.domain).sample(count, drawer)
 
     def region(self, field: str) -> Domain:

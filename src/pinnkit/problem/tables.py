@@ -55,7 +55,8 @@ def _numbers(heading: Any, column: Any) -> np.ndarray:
         )
     if cells.dtype.kind not in "fiu":
         parsed = np.empty(cells.shape)
-        for position, cell in np.ndenumerate(cells):
+        # One stray word makes pandas leave a column's decimal commas as text, so the word is blamed first.
+        for position, cell in sorted(np.ndenumerate(cells), key=lambda item: "," in str(item[1])):
             # float() would read an underscore as a separator of digits.
             text = str(cell).strip().replace("\u2212", "-").replace("_", "?")
             try:
@@ -100,6 +101,9 @@ def _find(heading: Any, table: Mapping[Any, Any], option: str) -> Any:
 
 def _meanings(term: Observations, table: dict[Any, Any], names: Names) -> dict[Any, Any]:
     """The name or function that each column of coordinates or readings holds."""
+    for heading, use in (term.columns or {}).items():
+        if isinstance(use, str) and _match(heading, table) is None and _match(use, table) is not None:
+            raise ValueError(f"columns= goes from a heading to what it holds. Write {{{use!r}: {heading!r}}}.")
     stated = {_find(heading, table, "columns="): use for heading, use in (term.columns or {}).items()}
     sigmas = term.sigma.values() if isinstance(term.sigma, Mapping) else [term.sigma]
     stated |= {_find(sigma, table, "sigma="): None for sigma in sigmas if isinstance(sigma, str)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pinnkit.sampling.samplers import Exponential, Normal, Sampler
 # On an infinite axis the outermost share of the points is stretched,
 # so that the equation also holds far out and rules out solutions that grow.
 _TAIL_SHARE = 0.15
+_FLUNG_SHARE = 0.4
 
 
 def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -27,17 +29,22 @@ def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -
 
 @dataclass(frozen=True)
 class Drawer:
-    """Draws points between two corners. `centre` and `spread` place the default laws of infinite axes."""
+    """Draws points between two corners. `centre` and `spread` place the default laws of infinite axes.
+
+    Along the `radial` columns, a share of the points is flung outwards, evenly in 1/r.
+    """
 
     samplers: Sequence[Sampler]
     centre: np.ndarray
     spread: np.ndarray
     rng: np.random.Generator
     tail_stretch: float
+    radial: Sequence[int] = ()
 
     def __call__(self, count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         points = np.tile(low, (count, 1))
         free = np.flatnonzero((low != high) & (count > 0)).tolist()
+        reach = 1 / (self.rng.random(count) / _FLUNG_SHARE).clip(1e-4, 1) if self.radial else 1.0
         # Columns of one design are drawn together: separate Sobol sequences would be correlated.
         for design in dict.fromkeys(self.samplers[column].design for column in free):
             columns = [column for column in free if self.samplers[column].design == design]
@@ -45,11 +52,11 @@ class Drawer:
                 is_plain = low[column] > high[column]  # a shape asks for numbers that it maps itself
                 values = unit if is_plain else self.samplers[column].quantile(unit, low[column], high[column])
                 if values is None:
-                    values = self._default_law(column, unit, low[column], high[column])
+                    values = self._default_law(column, unit, low[column], high[column], reach)
                 points[:, column] = values
         return points
 
-    def _default_law(self, column: int, unit: np.ndarray, low: float, high: float) -> np.ndarray:
+    def _default_law(self, column: int, unit: np.ndarray, low: float, high: float, reach: Any) -> np.ndarray:
         if np.isfinite(high - low):
             return low + (high - low) * unit
         if np.isinf(low) and np.isinf(high):
@@ -59,4 +66,6 @@ class Drawer:
             origin, outwardness = (low if np.isfinite(low) else high), unit
             values = Exponential(self.spread[column]).quantile(unit, low, high)
         depth_in_tail = np.maximum(0, 1 - (1 - outwardness) / _TAIL_SHARE)
-        return origin + (values - origin) * self.tail_stretch ** (depth_in_tail**2)
+        return origin + (values - origin) * (reach if column in self.radial else 1) * self.tail_stretch ** (
+            depth_in_tail**2
+        )

@@ -1,13 +1,14 @@
 """How trained solutions answer to noise in their inputs."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values, relative_error, unseen_points
-from pinnkit.training.result import Result
+from pinnkit.training.result import ExtrapolationWarning, Result
 
 
 def input_noise(
@@ -40,7 +41,8 @@ def input_noise(
         kept = np.isfinite([*floor.values(), *truth.values()]).all(axis=0)
         if not kept.any():
             raise ValueError(f"The exact solution is not finite at any point with noise {level:g}. Use lower levels.")
-        found = {name: solution.predict(**problem.axes.split(noisy)) for name, solution in solutions.items()}
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            found = {name: solution.predict(**problem.axes.split(noisy)) for name, solution in solutions.items()}
         for name, fields in (found | {"exact": floor}).items():
             error = relative_error({f: fields[f][kept] for f in truth}, {f: truth[f][kept] for f in truth})
             table.append({"network": name, "noise": level, "error": error})

@@ -88,7 +88,8 @@ class Run:
         return restored(record.solution, self.request)
 
     def _record(self, solution: Solution, test_points: np.ndarray) -> Record:
-        losses = solution.history["loss"][-LAST_STEPS:] if solution.history else np.array([math.nan])
+        last = min(LAST_STEPS, 1 + len(solution.history) // 10)
+        losses = solution.history["loss"][-last:] if solution.history else np.array([math.nan])
         with np.errstate(all="ignore"):  # a diverged loss overflows
             measures = (solution.review.score, losses[-1], losses.mean(), losses.std())
         row: dict[str, Any] = dict(zip(_MEASURES, map(float, measures), strict=True))

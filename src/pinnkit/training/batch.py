@@ -20,6 +20,7 @@ from pinnkit.training.evaluation import Evaluation, Outputs
 from pinnkit.training.model import FieldModel
 
 _MOST_STRETCH = 300.0
+_MOST_RADIAL_STRETCH = 1e8
 
 Sensitivities = dict[Quantity, tuple[Tensor, Tensor]]
 
@@ -45,7 +46,8 @@ def _far_field_stretch(model: FieldModel, constraint: Constraint, points: Points
         slopes[:, q.columns].prod(dim=1) if q.kind == "derivative" else slopes[:, q.columns].amax(dim=1) ** q.order()
         for q in quantities
     ]
-    return torch.stack(sizes).amax(dim=0).reciprocal().clamp(max=_MOST_STRETCH)
+    most = _MOST_RADIAL_STRETCH if branch.input_map.radial else _MOST_STRETCH
+    return torch.stack(sizes).amax(dim=0).reciprocal().clamp(max=most)
 
 
 class Batch:

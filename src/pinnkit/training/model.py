@@ -13,55 +13,9 @@ from pinnkit.derivatives.modules import JetModule, propagate
 from pinnkit.nn import MLP
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Unknown
-from pinnkit.problem.setting import Setting
+from pinnkit.problem.setting import Setting, exterior_columns
 from pinnkit.training import transforms
-
-# An infinite axis is compressed by arctan(distance / (_REACH × spread)): nearly linear where the points are.
-_REACH = 3.0
-
-
-def _buffer(values: Sequence[float] | np.ndarray) -> Tensor:
-    return torch.tensor(np.asarray(values), device="cpu")
-
-
-class InputMap(JetModule):
-    """Carries each input onto [−1, 1]: linearly if its range is finite, else through an arctangent.
-
-    An input at one of the `embedded` positions then becomes two, the cosine and sine of its angle round the period.
-    """
-
-    centre: Tensor
-    length: Tensor
-    gain: Tensor
-    lift: Tensor
-
-    def __init__(
-        self, centre: np.ndarray, spread: np.ndarray, low: np.ndarray, high: np.ndarray, embedded: Sequence[int] = ()
-    ) -> None:
-        super().__init__()
-        infinite, line = np.isinf(high - low), np.isinf(low) & np.isinf(high)
-        self.is_linear, self.embedded = not infinite.any(), list(embedded)
-        self.register_buffer("centre", _buffer(centre))
-        self.register_buffer("length", _buffer(np.where(infinite, _REACH * spread, spread)))
-        self.register_buffer("gain", _buffer(np.where(line, 2, 4) / math.pi * infinite))
-        self.register_buffer("lift", _buffer(np.isinf(low) * 1.0 - np.isinf(high)))
-
-    def jet(self, jet: Jet) -> Jet:
-        jet = jet.holding(jet.shifted(-self.centre).data / self.length)
-        if not self.is_linear:
-            compressed = jet.through(functions.arctan).affine(self.gain, self.lift)
-            jet = jet.holding(torch.where(self.gain > 0, compressed.data, jet.data))
-        if not self.embedded:
-            return jet
-        columns, phases = list(jet.data.split(1, dim=-1)), self.centre.new_tensor([math.pi / 2, 0])
-        for position in self.embedded:
-            angles = jet.holding(columns[position]).affine(torch.full_like(phases, math.pi), phases)
-            columns[position] = angles.through(functions.sine).data
-        return jet.holding(torch.cat(columns, dim=-1))
-
-    def slopes(self, inputs: Tensor) -> Tensor:
-        """The map's slope along each input, relative to its slope at the centre."""
-        return 1 / (1 + ((inputs - self.centre) / self.length * (self.gain > 0)).square())
+from pinnkit.training.input_map import InputMap, cpu_tensor
 
 
 class Branch(JetModule):
@@ -87,16 +41,18 @@ class Branch(JetModule):
         self.width = problem.network_width(fields[0])
         embedded = [self.columns.index(column) for column in problem.embedded.get(fields[0], ())]
         ranges = np.outer([0.0, 1, -1, 1], np.ones(len(self.states or self.columns)))
+        radial: list[int] = []
         if self.columns:
             is_shared = len(set(map(problem.region, fields))) == 1
             region = problem.region(fields[0]) if is_shared else problem.domain
             focus = problem.focus(fields[0]) if is_shared else (problem.centre, problem.spread)
             scaled = slice(None) if scaling else embedded
             ranges[:, scaled] = np.array([*focus, region.low, region.high])[:, self.columns][:, scaled]
-        self.input_map = InputMap(*ranges, embedded)  # type: ignore[call-arg]
+            radial = [i for i, column in enumerate(self.columns) if scaling and column in exterior_columns(region)]
+        self.input_map = InputMap(ranges, embedded, radial if len(radial) > 1 else ())
         for name, value in (("offset", 0.0), ("scale", 1.0), ("reach", 1.0), ("level_unit", 0.0)):
-            self.register_buffer(name, _buffer(np.full(len(fields), value)))
-        self.register_buffer("positive", _buffer([problem.fields[field].positive for field in fields]))
+            self.register_buffer(name, cpu_tensor(np.full(len(fields), value)))
+        self.register_buffer("positive", cpu_tensor([problem.fields[field].positive for field in fields]))
         self.level = nn.Parameter(torch.zeros_like(self.offset)) if fields[0] in problem.supports else None
         self.has_positive = bool(self.positive.any())
         self.take_transforms(problem)

@@ -5,12 +5,14 @@ import math
 import numbers
 import os
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import nn
 
+from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
 from pinnkit.training.automatic.designs import FAMILIES
 from pinnkit.training.automatic.marching import MOST_WINDOWS
@@ -50,6 +52,8 @@ class Request:
             )
         if device is None:
             device = next((p.device for p in (() if model is None else model.parameters())), torch.get_default_device())
+        if cause := contradiction(problem):
+            warnings.warn(cause, stacklevel=3)
         stages = None if stages is None else within_time(_checked_stages(stages), options.get("seconds"))
         return Request(problem, copy.deepcopy(model), family, stages, checked_device(device), **options)
 

@@ -1,5 +1,6 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -27,6 +28,12 @@ from pinnkit.training.review import Review, review
 from pinnkit.training.summary import as_html, as_text, sections
 from pinnkit.training.train import Outcome
 from pinnkit.training.windows import Marched, Window
+
+_MARGIN = 0.1
+
+
+class ExtrapolationWarning(UserWarning):
+    """A solution was asked for values far outside its domain."""
 
 
 class Result:
@@ -140,9 +147,21 @@ class Result:
             outside |= ~home.contains(points)
         return outside
 
-    def predict(self, **coordinates: Any) -> dict[str, np.ndarray]:
+    def _located(self, coordinates: dict[str, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
+        """The points and their shape. One far beyond an axis's range is more often a slip of units than meant."""
+        domain, (points, shape) = self.problem.domain, self.problem.axes.join(coordinates)
+        for label, values, low, high in zip(domain.axes.labels, points.T, domain.low, domain.high, strict=True):
+            margin = _MARGIN * (high - low)
+            if values.min(initial=low) < low - margin or values.max(initial=high) > high + margin:
+                message = f"Some points lie well outside {label} = ({low:g}, {high:g}), where nothing was solved."
+                warnings.warn(f"{message} Their values are extrapolated.", ExtrapolationWarning, stacklevel=3)
+        return points, shape
+
+    def predict(self, *unnamed: Any, **coordinates: Any) -> dict[str, np.ndarray]:
         """Each field at the given coordinates, in their broadcast shape. It is NaN outside its own subdomain."""
-        points, shape = self.problem.axes.join(coordinates)
+        if unnamed:
+            raise TypeError(f"Name the axes, as in predict({', '.join(f'{a}=...' for a in self.problem.axes)}).")
+        points, shape = self._located(coordinates)
         values = np.full((len(self.problem.fields), len(points)), np.nan)
         with torch.no_grad():
             for model, rows in self._by_pieces(points):
@@ -158,7 +177,7 @@ class Result:
         """
         problem = self.problem
         bound = bind(function, problem.names)
-        located, shape = problem.axes.join(coordinates)
+        located, shape = self._located(coordinates)
         quantities, points = list(bound.arguments.values()), Points.inside(located)
         if any(quantity.kind in ("normal", "normal_derivative") for quantity in quantities):
             on_boundary, normals = problem.domain.sides(problem.names.normal_columns).locate(located)

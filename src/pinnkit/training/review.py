@@ -92,6 +92,7 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
     widened = dict(sensitivities)
     for laplacian, gradient in gradients.items():
         hidden = slopes[gradient].square().sum(dim=1).mean() / sizes[laplacian.owner].spread
+        hidden = hidden if pool.stretch is None else hidden / pool.stretch
         widened[laplacian] = sensitivities[laplacian][0].abs().clamp(min=hidden), sensitivities[laplacian][1]
     return widened
 
@@ -108,7 +109,9 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         pool = collocation.fresh()
         residuals, sensitivities = pool.sensitivities()
         yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
-        scale = residual_scale(problem, residuals, _with_curvature(pool, sensitivities, sizes), yardsticks)
+        scale = residual_scale(
+            problem, residuals, _with_curvature(pool, sensitivities, sizes), yardsticks, pool.stretch
+        )
         for quantity, (_, slopes) in sensitivities.items():
             if quantity.kind == "constant" and constraint.kind != "integral":
                 units[quantity.owner] = min(units[quantity.owner], float((scale / rms(slopes)).min()))

@@ -52,14 +52,22 @@ def rms(values: Tensor) -> Tensor:
     return values.double().square().mean(dim=1).sqrt()
 
 
-def residual_scale(problem: Problem, residuals: Tensor, sensitivities: Sensitivities, sizes: dict[str, Size]) -> Tensor:
+def residual_scale(
+    problem: Problem,
+    residuals: Tensor,
+    sensitivities: Sensitivities,
+    sizes: dict[str, Size],
+    stretch: Tensor | None = None,
+) -> Tensor:
     """For each component of a residual, the size of the parts that it balances."""
     parts = residuals.new_zeros(residuals.shape)
     of_fields = [quantity for quantity in sensitivities if quantity.of_field]
     for quantity in of_fields or sensitivities:
         values, slopes = sensitivities[quantity]
         # A field's value counts by its spread, so that an offset such as 300 K does not hide a residual.
-        least = unit_size(problem, quantity, sizes) if of_fields else 0
+        least: Tensor | float = unit_size(problem, quantity, sizes) if of_fields else 0
+        if stretch is not None and quantity.order():  # far out, derivatives fade by as much
+            least = least / stretch.reshape(-1, *[1] * (values.ndim - 1))
         size = least + values.abs() if quantity.order() or not of_fields else least
         parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
     return rms(parts).clamp(min=1e-300)

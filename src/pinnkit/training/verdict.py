@@ -1,5 +1,6 @@
 """Whether a run solved its problem, and what to do if it did not."""
 
+from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
 from pinnkit.training.history import Status
 from pinnkit.training.loop import Snapshot, Stop
@@ -44,6 +45,7 @@ def judge(problem: Problem, stop: Stop, snapshot: Snapshot, tolerance: float | N
         finding = review.findings[constraint]
         if finding.relative > 10 * finding.trained:
             remedy = "It is far smaller at the training points, so give that term more points."
+        remedy = (stop.reason != "running" and contradiction(problem)) or remedy
         failure = f"{constraint.label!r} still has a relative residual of {finding.relative:.1e}. {remedy}"
     if failure:
         return Status("stalled" if stop.reason == "converged" else stop.reason, f"{stop.cause}, but {failure}"), False

@@ -42,7 +42,8 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
         if (stated < needed).mean() > 0.005:
             return (
                 f"Along {label} the equations need {needed} condition{'s' * (needed > 1)}, and "
-                f"{(stated < needed).mean():.0%} of the domain has only {stated.min():.0f}. Add the missing boundary or initial condition."
+                f"{(stated < needed).mean():.0%} of the domain has only {stated.min():.0f}. "
+                "Add the missing boundary or initial condition."
             )
     return None
 

@@ -51,6 +51,9 @@ class Objective:
         require_finite: bool = True,
         team: Team = ALONE,
     ) -> None:
+        # Until one large block has been freed, glibc gives each step's memory back to the system, and faulting it in
+        # again takes up to half of a step. This block is never touched.
+        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
         self.problem, self.team, self.rng = problem, team, np.random.default_rng(seed)
         self.model = assemble(problem, model, scaling=scaling, device=device, dtype=dtype)
         self.find_parameters()

@@ -12,7 +12,7 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from pinnkit.training.compiled import Compiler
 from pinnkit.training.optimisers.contract import LeastSquares, Stage, Stepper
 
-_WORK_THAT_REPAYS_COMPILING = 80.0
+_WORK_THAT_REPAYS_COMPILING = 130.0
 _FEWEST_STEPS_TO_COMPILE = 500
 
 

@@ -81,7 +81,7 @@ def test_columns_map_to_names_expressions_and_sigmas():
         ({"t": pd.to_datetime(["2020-01-01"]), "u": [1]}, {}, "datetime"),
         ({"t": [0], "u": [1]}, {"sigma": 0}, "must be positive"),
         ({"t": [0, 1], "u": [1, 2]}, {"sigma": [1, 2, 3]}, "one per row"),
-        ({"t": [0], "u": [1]}, {"columns": {"time": "t"}}, "has only"),
+        ({"t": [0], "u": [1]}, {"columns": {"time": "x"}}, "has only"),
         (csv("t;u\n0;1\n"), {}, "Unknown column 't;u'"),
         (csv("t,u\n0.5,1,5\n1.5,2,5\n"), {}, "index"),
         ("data.csv", {}, "pandas.read_csv"),

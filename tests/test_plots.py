@@ -262,7 +262,7 @@ def test_a_sweep_shows_its_medians_and_curves(study):
     np.testing.assert_allclose(stars.get_xdata(), [row["learned xi"] for row in sweep if row["xi"] == "learned"])
     ax = pk.plot.loss_against_xi(sweep)
     np.testing.assert_allclose(ax.lines[0].get_ydata().astype(float), medians["loss mean"])
-    assert ax.get_title() == "mean and spread of all steps"
+    assert ax.get_title() == "mean and spread of the last steps"
     curves = pk.plot.loss_by_xi(sweep, seed=1).lines
     assert len(curves) == 4
     np.testing.assert_allclose(curves[1].get_ydata(), sweep.history(xi=0.5, seed=1)["loss"])

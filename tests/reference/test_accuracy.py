@@ -1,12 +1,15 @@
 """Published figures, hard cases, and the solvers' own error estimates."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from scipy.linalg import lapack
 
 import pinnkit as pk
-from pinnkit.reference import chebyshev, converged, convergence, crank_nicolson, finite_differences
+from pinnkit.reference import chebyshev, converged, convergence, crank_nicolson, finite_differences, refinement
 
 PI = np.pi
 LINE = pk.Box(x=(0, 1))
@@ -147,7 +150,9 @@ def test_a_study_finds_the_order_and_its_own_error():
     assert convergence(SINE, "chebyshev", n=[8, 12, 18]).order["u"] > 8
 
 
-def test_converged_picks_the_method_by_trial():
+def test_converged_picks_the_method_by_trial(monkeypatch):
+    ticks = itertools.count()  # a clock on which every solve takes as long
+    monkeypatch.setattr(refinement, "time", SimpleNamespace(perf_counter=lambda: 0.01 * next(ticks)))
     smooth = converged(SINE, tolerance=1e-10, seconds=60)
     assert smooth.method == "chebyshev"
     assert sine_error(smooth) < 1e-10

@@ -156,6 +156,7 @@ def test_converged_picks_the_method_by_trial(monkeypatch):
     smooth = converged(SINE, tolerance=1e-10, seconds=60)
     assert smooth.method == "chebyshev"
     assert sine_error(smooth) < 1e-10
+    monkeypatch.undo()
 
     exact = lambda x: np.tanh((x - 0.3) / 1e-3)
     equation = pk.Equation(lambda x, u, u_xx: 1e-6 * u_xx - 2 * u + 4 * exact(x) - 2 * exact(x) ** 3)

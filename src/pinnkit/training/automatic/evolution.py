@@ -11,7 +11,7 @@ from pinnkit.training.windows import Marched
 
 # The residual that one window must have reached by its first, second and later plateaus. An ordinary
 # differential equation is held to more: its windows are cheap, and its errors can grow fast.
-_EXPECTED = (1e-2, 1e-3, 1e-4, 1e-6)
+_EXPECTED = (1e-2, 1e-4, 1e-5, 1e-6)
 _EXPECTED_OF_ODE = (1e-7,)
 
 
@@ -61,7 +61,8 @@ class Evolution:
     def snapshot(self) -> Snapshot | None:
         single = self.attempt.snapshot()
         marched = min(self.marched, self.march.snapshot() if self.march else None, key=_rank)
-        return marched if _rank(marched) < self.attempt.score else single
+        # Windows are judged by the worst of them, and one window by its mean over all times.
+        return marched if _rank(marched) < 5 * self.attempt.score else single
 
 
 def _rank(marched: Snapshot | None) -> float:
@@ -69,4 +70,4 @@ def _rank(marched: Snapshot | None) -> float:
     if marched is None or marched.review is None:
         return math.inf
     is_whole = isinstance(marched.model, Marched) and marched.model.is_whole
-    return marched.review.score if is_whole else 30 * SOLVED
+    return marched.review.score if is_whole else 150 * SOLVED

@@ -39,6 +39,8 @@ class Race:
             runaway = _RUNAWAY * (10 if design is designs.ADDITIVE else 1)  # its steps are dear, and its grid coarse
             if self._is_within(design, 30) and track.score > runaway:
                 self._advance(design, 1)
+            while runaway < track.score and self._is_surging(design):
+                self._advance(design, 1)
             if track.score < _GRIP:
                 self.sizes = track.reviews[-1].sizes
             if track.score < max(runaway, self.pilot.goal(track)) or self._leaves_only_noise(track, 3e-3):
@@ -68,16 +70,22 @@ class Race:
                     self._advance(design, 2)
 
     def _most_hopeful(self, heat: list[Design]) -> Design | None:
-        """The best design that is still gaining. A front forms late, so the deep one is kept in while it is near,
-        or is bad only between its points.
+        """The best design that is still gaining. A front forms late, so the deep one gets three rounds, and more
+        while it is near or is bad only between its points.
         """
         for design in self._ranking():
             scores = [review.score for review in self.tracks[design].reviews]
             is_gaining = len(scores) > 1 and 1.5 * scores[-1] < scores[-2] and design is self._ranking()[0]
-            is_near = self._is_within(design, 10) or self.tracks[design].reviews[-1].lags
+            is_near = len(scores) < 3 or self._is_within(design, 10) or self.tracks[design].reviews[-1].lags
             if design in heat and len(scores) < _MOST_ROUNDS and (is_gaining or (design.is_deep and is_near)):
                 return design
         return None
+
+    def _is_surging(self, design: Design) -> bool:
+        """A leader that gains fast goes on at once, so that a first answer comes early."""
+        scores = [review.score for review in self.tracks[design].reviews[-2:]]
+        is_fast = 1 < self._rounds(design) < _MOST_ROUNDS and 2.5 * scores[-1] < scores[0]
+        return is_fast and design is self._ranking()[0] and scores[-1] > self.pilot.goal(self.tracks[design])
 
     def _rounds(self, design: Design) -> int:
         return len(self.tracks[design].reviews)

@@ -82,7 +82,7 @@ def _note(name, runs):
         return ""
     if any(failure.startswith("PackageNotFoundError") for failure in failures):
         return f"not run: {ENTRIES[name].package} is not installed"
-    return f"failed: {'; '.join(failures)}" if failures else "not run yet"
+    return f"failed: {'; '.join(failures)}" if failures else "not run"
 
 
 def _lead(measured, names, target):
@@ -183,7 +183,7 @@ def write(runs, path):
     cores = " or ".join(map(str, sorted({run["threads"] for run in latest})))
     picture = path.with_suffix(".png")
     introduction = (
-        f"# pinnkit and its peers\n\nWritten by `benchmarks/peers/run.py`. Each run had a fresh process and {cores} "
+        f"# Beside other libraries\n\nWritten by `benchmarks/peers/run.py`. Each run had a fresh process and {cores} "
         f"core(s). Figures are medians over seeds.\n\n![Error against time]({picture.name})\n"
     )
     path.write_text("\n".join([introduction, *_accuracy(groups), *_steps(groups)]))

@@ -55,7 +55,10 @@ class Climb:
             if self._added_points(track) or _is_falling(self.scores, can_grow) or (noise and noise.resolved_rounds):
                 return None
             self.plateaus.append(min(self.scores))
-            if not can_grow or (len(self.plateaus) > 2 and self.plateaus[-1] * 1.5 > self.plateaus[-3]):
+            is_level = len(self.plateaus) > 2 and self.plateaus[-1] * 1.5 > self.plateaus[-3]
+            # A singular corner keeps the residual level while the error still falls, so given time is used.
+            presses_on = pilot.run.session.seconds is not None and not noise and 1e-4 < self.plateaus[-1] < 0.05
+            if not can_grow or (is_level and not presses_on):
                 if release_held_out(track.objective):
                     pilot.run.round(track)
                 return Stop("stalled", "More steps, points and capacity stopped helping")

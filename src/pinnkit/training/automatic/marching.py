@@ -38,6 +38,7 @@ class March:
         first, self.end = self.problem.domain.bounds[TIME].tolist()
         self.edges, self.models, self.history = [first], list[FieldModel](), History(history or ())
         self.designs: list[Design | None] = []
+        self.scores: list[float] = []
         self.findings: dict[Constraint, Finding] = {}
         self.ranges: dict[str, tuple[float, float]] = {}
         self.last: Snapshot | None = None
@@ -54,6 +55,7 @@ class March:
         best = self.plan.snapshot()
         assert best is not None and best.review is not None
         self.last = self._joined(best)
+        self.scores.append(best.review.score)
         self.designs.append(self.plan.design if isinstance(self.plan, Attempt) else None)
         self.models, self.edges = [*self.models, best.model], [*self.edges, self.window.stop]
         self.history, self.findings = self.last.history, self.last.review.findings if self.last.review else {}
@@ -99,13 +101,15 @@ class FixedMarch(March):
         super().__init__(pilot)
         self.stops, self.starts, self.stages = stops, starts, stages
         self.start_designs: list[Design | None] = []
+        self.claims = [1.0] * len(stops)  # each window's claim on the time
         self.deadline = -math.inf  # the time that is to be left when this window ends
 
     @staticmethod
     def polishing(earlier: March) -> "FixedMarch":
-        """A further pass over the windows of a finished march."""
+        """A further pass over the windows of a finished march, with most time for the worst."""
         march = FixedMarch(earlier.pilot, earlier.edges[1:], earlier.models, None)
         march.start_designs, march.history = earlier.designs, earlier.history
+        march.claims = [max(score, 1e-12) ** (1 / 3) for score in earlier.scores]
         return march
 
     def _begin(self) -> Attempt | Staged:
@@ -117,7 +121,7 @@ class FixedMarch(March):
         if model is not None and self.stages is not None:
             return Staged(pilot.run, pilot.objective(model), self.stages)
         if session.seconds is not None:
-            self.deadline = session.time_left() * (1 - 0.85 / (len(self.stops) - index))
+            self.deadline = session.time_left() * (1 - 0.85 * self.claims[index] / sum(self.claims[index:]))
         return Attempt(pilot, model, (self.start_designs[index:] or self.designs[-1:] or [None])[0])
 
     def advance(self) -> Stop | None:

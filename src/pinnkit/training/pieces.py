@@ -10,7 +10,7 @@ from pinnkit.training.evaluation import run_together
 from pinnkit.training.team import Team
 
 _CPU_POINTS, _GPU_POINTS = 4096, 2**18
-_MOST_INPUT_VALUES = 2**23
+_MOST_INPUT_VALUES, _MOST_LAYER_VALUES = 2**23, 2**21
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,6 @@ def _points_at_once(batch: Batch) -> int:
     if batch.data.is_cuda:
         return _GPU_POINTS
     channels = max((plan.size for _, plan, _ in batch.evaluations[0].passes), default=1)
-    return max(64, min(_CPU_POINTS, _MOST_INPUT_VALUES // (channels * batch.constraint.names.axes.width)))
+    width = sum(parameter.numel() for parameter in batch.model.parameters()) ** 0.5  # about that of its layers
+    most = min(max(round(_MOST_LAYER_VALUES / (channels * width + 1)), 1024), _CPU_POINTS)
+    return max(64, min(most, _MOST_INPUT_VALUES // (channels * batch.constraint.names.axes.width)))

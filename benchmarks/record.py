@@ -9,7 +9,10 @@ options = make_parser(__doc__, seconds=900).parse_args()
 
 def burgers(seed):
     case = pk.problems.burgers()
-    solution = pk.solve(case.problem, seconds=options.seconds, tolerance=1e-9, windows=4, seed=seed, progress=False)
+    model = pk.nn.MLP([2, 17, 17, 17, 17, 1])
+    solution = pk.solve(
+        case.problem, model, seconds=options.seconds, tolerance=1e-10, windows=5, seed=seed, progress=False
+    )
     figures = {"error": case.error(solution), "residual": max(solution.residuals.values())}
     return figures | {"seconds": solution.seconds, "converged": solution.converged}
 

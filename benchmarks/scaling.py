@@ -125,7 +125,7 @@ def calls():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, newton, memory, calls)}
+    parts = {part.__name__: part for part in (memory, steps, newton, calls)}  # a child inherits the peak memory
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(parts), help=", ".join(parts))
     for name in parser.parse_args().names:

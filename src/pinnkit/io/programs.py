@@ -18,7 +18,7 @@ def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> N
     model = copy.deepcopy(result.model).to("cpu", dtype).requires_grad_(False).eval()
     example = model.tensor(result.problem.sample(37, np.random.default_rng(0)).coordinates)
     exported = Portable(model).eval() if suffix == ".onnx" else model
-    program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim("points")},))
+    program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".pt2":
             torch.export.save(program, file)

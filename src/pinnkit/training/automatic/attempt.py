@@ -6,6 +6,7 @@ from pinnkit.training.automatic.pilot import Pilot
 from pinnkit.training.automatic.race import Race
 from pinnkit.training.loop import Snapshot, Stop
 from pinnkit.training.model import FieldModel
+from pinnkit.training.verdict import SOLVED
 
 
 class Attempt:
@@ -15,11 +16,17 @@ class Attempt:
         self.pilot, self.run, self.model, self.design = pilot, pilot.run, model, design
         self.race = Race(pilot) if model is None else None
         self.climb: Climb | None = None
+        self.has_raced = model is None
 
     @property
     def score(self) -> float:
         best = self.run.best
         return best.review.score if best and best.review else float("inf")
+
+    @property
+    def is_misfitted(self) -> bool:
+        """Whether a given model has levelled off far from the solution."""
+        return not self.has_raced and bool(self.climb and self.climb.plateaus) and self.score > SOLVED
 
     def snapshot(self) -> Snapshot | None:
         return self.run.outcome()

@@ -127,6 +127,10 @@ class FixedMarch(March):
     def advance(self) -> Stop | None:
         plan = self.plan = self.plan or self._begin()
         stop = plan.advance()
+        if isinstance(plan, Attempt) and not self.starts and plan.is_misfitted:
+            # The last window's design does not suit this one, as when a front forms.
+            self.plan = Attempt(replace(plan.pilot, run=Run(plan.run.session)))
+            return None
         if stop is None and not (plan.run.work and plan.run.session.time_left() < self.deadline):
             return None
         if stop is not None and stop.reason == "diverged":

@@ -5,7 +5,7 @@ from math import inf, pi, prod, sinh, sqrt
 
 import numpy as np
 import torch
-from scipy.special import erf, erfc, exp1, spence
+from scipy.special import bernoulli, erf, erfc, exp1, factorial
 from trust_frames import Frame, Setup
 from trust_lines import UNIT, green, ringing
 from trust_profiles import AREAS, SHAPES, Feature
@@ -97,6 +97,17 @@ def liouville(d):
     return Setup(f, [f.equation(lambda u, lap_u: lap_u - torch.exp(u)), f.dirichlet(u=float(truth(1, 0)))], truth)
 
 
+def dilogarithm(gap):
+    """Li₂(1 − gap) in the unit disc, several times faster than SciPy's `spence`.
+
+    Li₂(ζ) = Σ Bₙ·vⁿ⁺¹/(n + 1)! with v = −ln(1 − ζ), and Li₂(ζ) + Li₂(1 − ζ) = π²/6 − ln ζ·ln(1 − ζ) keeps v small.
+    """
+    reflect = gap.real < 0.5
+    v = -np.log(np.where(reflect, 1 - gap, gap))
+    series = v * np.polyval((bernoulli(20) / factorial(np.arange(1, 22)))[::-1], v)
+    return np.where(reflect, pi**2 / 6 + v * np.log(gap) - series, series)
+
+
 def patch(d, top):
     """Laplace's equation between cold sides, with a patch of value or of flux on y = 0.
 
@@ -113,7 +124,7 @@ def patch(d, top):
             point = lambda s: (-np.log(gap(s, y + w)) if flux else 1 / gap(s, y + w)).real
             u = p.area * (point(x - c) - point(x + c))
         else:
-            edge = lambda s: (spence(gap(s, y)) if flux else -np.log(gap(s, y))).imag / pi
+            edge = lambda s: (dilogarithm(gap(s, y)) if flux else -np.log(gap(s, y))).imag / pi
             u = p.height * (edge(x - c + w) - edge(x - c - w) - edge(x + c + w) + edge(x + c - w))
         return u + d.background * np.sin(pi * x) * np.exp(-pi * y)
 

@@ -93,7 +93,7 @@ def kirchhoff(d):
 
 def wall(d):
     """A heated wall with a resistive layer: u′ = −(1 + p)·q and q′ = h, with u from 1 to 0."""
-    p, h, f = d.feature(), d.note(h=d.uniform(0.5, 3)), Frame(d, ("u", "q"), x=UNIT)
+    p, h, f = d.feature(alone=0), d.note(h=d.uniform(0.5, 3)), Frame(d, ("u", "q"), x=UNIT)
     resistance = lambda x: x + p.integral(x)
     moment = lambda x: x**2 / 2 + p.integral(x, lambda s: s)
     inflow = (1 - h * moment(1.0)) / resistance(1.0)

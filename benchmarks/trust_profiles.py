@@ -105,10 +105,11 @@ class Draw:
     def cos(self, value):
         return self.lib(value).cos(value)
 
-    def feature(self, kinds=tuple(SHAPES), power=1.0, centres=(0.15, 0.85), widths=(0.25, 0.6)):
+    def feature(self, kinds=tuple(SHAPES), power=1.0, centres=(0.15, 0.85), widths=(0.25, 0.6), alone=0.35):
         """A narrow feature; in a smooth trial, one with the given `widths`, or of height zero if they are None.
 
         A bump of height h moves the solution by about h·width^power, and a ramp or a step by about h.
+        `alone` is the chance that a strong feature comes without smooth data.
         """
         centre = self.uniform(*centres)
         if self.smooth:
@@ -122,7 +123,7 @@ class Draw:
         else:
             kind, width, weak = self.choice(*kinds), self.log_uniform(1e-5, 1e-1), self.chance(0.4)
             strength = self.log_uniform(1e-6, 1e-2) if weak else self.uniform(0.5, 2)
-            self.background = float(weak or self.chance(0.65))
+            self.background = float(weak or self.chance(1 - alone))
             self.notes += [kind, "weak" if weak else "strong" if self.background else "alone"]
             self.note(w=width, a=strength)
         height = strength / (AREAS[kind] * width) ** power if kind in AREAS else strength

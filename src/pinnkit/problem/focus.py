@@ -1,29 +1,39 @@
 """Where an unbounded problem lives: the centre and spread of each axis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
+from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import ProblemError, known_value
 from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
+from pinnkit.problem.scan.search import find_features
+from pinnkit.problem.setting import Setting
 
 _DEFAULT_SPREAD = 2.0
 _SCAN_POINTS = 20_000
+_DISTANCES = np.geomspace(1e-12, 1e12, 241)
+
+Focus = tuple[np.ndarray, np.ndarray, list[int]]
 
 
-def find_focus(
-    domain: Domain, zone: Box | None, constraints: Sequence[Constraint], *, scan_sources: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """The centre and spread of each column.
+def find_focus(domain: Domain, zone: Box | None, constraints: Sequence[Constraint]) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and spread of each column, before any function is called.
 
     On a finite axis they are the midpoint and half the length; on a whole line, a normal law's mean and
     standard deviation; on a half-line, the finite end and an exponential law's mean. They come from
-    the stated zone, else the observations, else the shapes in the domain, else the sources.
+    the stated zone, else the observations, else the shapes in the domain.
     """
+    return _stated_focus(domain, zone, constraints)[:2]
+
+
+def _stated_focus(domain: Domain, zone: Box | None, constraints: Sequence[Constraint]) -> Focus:
+    """With the infinite columns for which nothing states a focus."""
     low, high = domain.low, domain.high
     finite, line = np.isfinite(high - low), np.isinf(low) & np.isinf(high)
     centre = np.where(line, 0.0, np.where(np.isfinite(low), low, high))
@@ -35,24 +45,87 @@ def find_focus(
     if shaped.any():  # a shape disturbs its surroundings about as far as it is wide
         centre[shaped & line] = ((start + stop) / 2)[shaped & line]
         spread[shaped] = (stop - start)[shaped].max()
-    if scan_sources and not (finite | shaped).all():
-        sources = [_source_cloud(c, centre, spread, finite) for c in constraints if not c.readings]
-    else:
-        sources = []
+    unstated = []
     for column in np.flatnonzero(~finite).tolist():
         stated = _zone_ends(domain, zone, column)
         observed = np.concatenate([np.empty(0), *(cloud[:, column] for cloud in clouds)])
-        forced = np.concatenate([np.empty(0), *(s[:, column] for s in sources if len(s) and np.ptp(s[:, column]))])
-        forced = forced[:0] if shaped[column] else forced
-        # A solution reaches further than the source that drives it.
-        for values, reach in ((stated, 0.6), (observed, 1.1), (forced, 2.0)):
-            if len(values) > 1 and np.ptp(values):
-                if line[column]:
-                    centre[column], spread[column] = values.mean(), reach * values.std()
-                else:
-                    spread[column] = reach * np.abs(values - centre[column]).mean() * (1.5 if values is stated else 1)
-                break
-    return centre, spread
+        if len(stated):
+            centre[column], spread[column] = _around(stated, 0.6 if line[column] else 0.9, line[column], centre[column])
+        elif len(observed) and np.ptp(observed):
+            centre[column], spread[column] = _around(observed, 1.1, line[column], centre[column])
+        elif not shaped[column]:
+            unstated.append(column)
+    return centre, spread, unstated
+
+
+def _around(values: np.ndarray, reach: float, is_line: bool, end: float) -> tuple[float, float]:
+    return (values.mean(), reach * values.std()) if is_line else (end, reach * np.abs(values - end).mean())
+
+
+def focus_on_data(problem: Setting, zone: Box | None) -> None:
+    """Where nothing states a focus, fit it to the longest scale of the sources, coefficients and features."""
+    if not (columns := _stated_focus(problem.domain, zone, problem.constraints)[2]):
+        return
+    domain, centre, spread = problem.domain, problem.centre, problem.spread
+    finite, line = np.isfinite(domain.high - domain.low), np.isinf(domain.low) & np.isinf(domain.high)
+    sources = [_source_cloud(c, centre, spread, finite) for c in problem.constraints if not c.readings]
+    is_forced = np.zeros_like(finite)
+    for column in columns:
+        if forced := [cloud[:, column] for cloud in sources if len(cloud) and np.ptp(cloud[:, column])]:
+            # A solution reaches further than the source that drives it.
+            centre[column], spread[column] = _around(np.concatenate(forced), 2.0, line[column], centre[column])
+            is_forced[column] = True
+    with quietly():
+        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        lengths = [max(_balancing_lengths(known, column), default=0.0) for column in columns]
+    for column, length in zip(columns, lengths, strict=True):
+        spread[column] = max(spread[column], length / 1.5) if is_forced[column] else 2 * length or spread[column]
+    features = find_features(problem)
+    for column in columns:
+        if places := [feature.centres[0, column] for feature in features if np.isfinite(feature.widths[column])]:
+            if line[column] and not is_forced[column]:
+                centre[column] = np.median(places)
+            spread[column] = max(spread[column], np.quantile(np.abs(places - centre[column]), 0.9) / 2.5)
+
+
+def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
+    """For each field in each equation, the length along a column past which its lowest derivatives outweigh the rest.
+
+    Each derivative is sized as its coefficient over the lengths that it is taken along.
+    """
+    problem = known.problem
+    endless = np.isinf(problem.domain.high - problem.domain.low)
+    is_time = np.array(problem.axes.labels) == TIME
+    outward = np.where(np.isinf(problem.domain.high), 1, -1)
+    # Infinite space axes stretch together. Infinite time sets no length in space, nor the other way round.
+    together = endless & (is_time == is_time[column])
+    lengths = np.where(together, _DISTANCES[:, None], np.where(endless, np.inf, problem.spread))
+    offsets = np.where(np.arange(len(endless)) == column, _DISTANCES[:, None], 0.382 * problem.spread)
+    points = Points.inside(problem.centre + outward * offsets)
+    for bound in (bound for equation in problem.equations for part in equation.parts for bound in part.expressions):
+        try:
+            results = list(known.slopes(bound, points))
+        except Exception:  # as for the sources, the distances reach far past where the function has to be defined
+            continue
+        for slopes in results:
+            sizes: dict[str, np.ndarray] = {}  # by field, order along the column, and distance
+            for quantity, slope in slopes.items():
+                if max(quantity.columns, default=0) >= len(endless):
+                    continue
+                order = quantity.order()
+                parts = (
+                    [quantity.columns] if quantity.kind == "derivative" else [(c,) * order for c in quantity.columns]
+                )
+                for index, own in enumerate(parts):
+                    size = np.abs(slope[:, index] if slope.ndim > 1 else slope) / lengths[:, list(own)].prod(axis=1)
+                    by_order = sizes.setdefault(quantity.owner, np.zeros((5, len(_DISTANCES))))
+                    by_order[together[list(own)].sum()] += np.nan_to_num(size)
+            for by_order in sizes.values():
+                lowest, *higher = [*by_order[by_order.any(axis=1)], 0 * _DISTANCES]
+                ratios = np.nan_to_num(lowest / sum(higher, 0 * lowest))
+                # A ratio that stays level, as in u″ + u′/r, sets no length.
+                if ratios[0] < 0.1 and ratios.max() > 10:
+                    yield float(_DISTANCES[(ratios > 0.99).argmax()])
 
 
 def _zone_ends(domain: Domain, zone: Box | None, column: int) -> np.ndarray:

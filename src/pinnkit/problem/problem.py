@@ -5,6 +5,7 @@ import keyword
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.exactness import embedded_columns, transforms
 from pinnkit.problem.fields import Field, Unknown
-from pinnkit.problem.focus import find_focus
+from pinnkit.problem.focus import find_focus, focus_on_data
 from pinnkit.problem.probing import probe, probe_known
+from pinnkit.problem.scan.feature import Feature
+from pinnkit.problem.scan.search import find_features
 from pinnkit.problem.setting import Setting
 from pinnkit.problem.supports import Supports
 from pinnkit.problem.terms import Equation, Observations, Term
@@ -29,7 +32,7 @@ class Problem(Setting):
     """Everything that a solver needs. Mistakes in the statement are raised here, naming their term.
 
     `zone` is the part of an unbounded domain that matters most, as a finite Box over its infinite axes.
-    Without it, the observations, the shapes or the sources set the zone.
+    Without it, the observations, the shapes, or the sources and coefficients set the zone.
     """
 
     least_spreads: Mapping[str, float] = {}  # by field, the least variation to measure residuals against
@@ -62,8 +65,13 @@ class Problem(Setting):
             self.tail_stretch = 200.0
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
-        self.centre, self.spread = find_focus(domain, zone, self.constraints, scan_sources=True)
+        focus_on_data(self, zone)
         self.transforms, self.embedded = transforms(self), embedded_columns(self)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """The narrow features, jumps, kinks and corners that a scan of the known data finds."""
+        return find_features(self)
 
     def __repr__(self) -> str:
         unknowns = f", unknowns={list(self.unknowns)}" if self.unknowns else ""

@@ -1,0 +1,103 @@
+"""Features of the statement itself: conditions that disagree where they meet, re-entrant corners and small shapes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from pinnkit.geometry.axes import TIME
+from pinnkit.geometry.curves import as_pairs
+from pinnkit.geometry.parts import Selection
+from pinnkit.geometry.patches import Patch, Patches
+from pinnkit.geometry.places import Place, Points
+from pinnkit.problem.binding import Bound
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.scan.feature import SHARP, Feature
+from pinnkit.problem.scan.known import KnownPart
+from pinnkit.problem.scan.measuring import NARROW
+from pinnkit.problem.setting import Setting
+from pinnkit.sampling import Uniform
+
+_MOST_COLUMNS = 4
+_MOST_CORNERS = 32
+
+
+def _faces(place: Place) -> Sequence[Patch]:
+    while isinstance(place, Selection):
+        place = place.parent
+    return place.patches if isinstance(place, Patches) else ()
+
+
+def _meetings(problem: Setting, first: Constraint, second: Constraint) -> Iterator[tuple[Points, Points, np.ndarray]]:
+    """Points where two places meet, as each of them reaches those, and the columns across the edge."""
+    rng, uniform = np.random.default_rng(0), [Uniform()] * problem.axes.width
+    mine, theirs = _faces(first.place), _faces(second.place)
+    for one, other in combinations(mine, 2) if first is second else ((a, b) for a in mine for b in theirs):
+        low, high = np.maximum(one.low, other.low), np.minimum(one.high, other.high)
+        if (low <= high).all() and (low < high).sum() < first.place.dimension and np.isfinite(low[low == high]).all():
+            edge = problem.sample(
+                8, rng, Patches(problem.axes, [Patch(low, high, 0 * one.normal)], 0 * one.normal), uniform
+            )
+            inward = [((face.high > high) * 1.0 - (face.low < low)) * 1e-10 * problem.spread for face in (one, other)]
+            sides = [
+                Points(edge.coordinates + step, edge.normals + face.normal)
+                for step, face in zip(inward, (one, other), strict=True)
+            ]
+            yield sides[0], sides[1], low == high
+    if not (mine and theirs) and {first.kind, second.kind} == {"initial", "boundary"}:
+        (column,), wall = problem.axes.columns(TIME), first if first.kind == "boundary" else second
+        start = problem.domain.low[column]
+        edge = problem.sample(16, rng, wall.place.during(column, start, start), uniform)
+        yield edge, edge, np.arange(problem.axes.width) == column
+
+
+def disagreements(known: KnownPart) -> Iterator[Feature]:
+    """Where two stated values of a field differ as their places meet."""
+    problem = known.problem
+    stated: list[tuple[Constraint, str, Bound]] = [
+        (c, part.stated.owner, part.target)
+        for c in problem.constraints
+        for part in c.parts
+        if c.kind in ("boundary", "initial") and c.term.weight != 0 and c.place.dimension
+        if part.target and part.stated and part.stated.of_field and part.stated.order() == 0
+    ]
+    pairs = [*combinations(stated, 2), *((own, own) for own in stated if own[2].arguments)]
+    for (first, field, mine), (second, other, theirs) in pairs if problem.axes.width <= _MOST_COLUMNS else ():
+        for near, far, across in _meetings(problem, first, second) if field == other else ():
+            shared = first.place.contains(near.coordinates) & second.place.contains(far.coordinates)
+            if not shared.any():
+                continue
+            gaps = np.abs(mine.at(problem.names, near[shared]) - theirs.at(problem.names, far[shared]))
+            values = known.stated[field]
+            if gaps.max() > 1e-4 * np.ptp(values) + 1e-9 * np.abs(values).max() + 1e-14:
+                names = (
+                    f"{first.name!r} and {second.name!r} disagree" if first is not second else f"{first.name!r} jumps"
+                )
+                centre = near.coordinates[shared][gaps.argmax(), None]
+                widths = np.where(across, 2 * SHARP * problem.spread, np.inf)
+                yield Feature(first.name, "corner", centre, widths, problem.axes.labels, f"{names} by {gaps.max():.3g}")
+
+
+def shapes(problem: Setting) -> Iterator[Feature]:
+    """Small holes and parts, and the corners of a plane region that point into it."""
+    labels, width = problem.axes.labels, problem.axes.width
+    for factor in problem.domain.factors:
+        columns = factor.axes.columns_in(problem.axes)
+
+        def feature(centre: np.ndarray, widths: np.ndarray, what: str, columns: list[int] = columns) -> Feature:
+            centres, lengths = problem.centre.copy(), np.full(width, np.inf)
+            centres[columns], lengths[columns] = centre, widths
+            return Feature("", "corner" if "corner" in what else "peak", centres[None], lengths, labels, what)
+
+        for operand in factor.operands[:_MOST_CORNERS]:
+            halves = (operand.high - operand.low) / 2
+            if (halves < NARROW * problem.spread[columns]).any():
+                widths = np.where(halves < problem.spread[columns] / 4, halves, np.inf)
+                yield feature(np.nan_to_num(operand.low + halves), widths, "the domain has a small shape")
+        if len(factor.axes.space_columns) == factor.axes.width == 2 and (curves := factor.outline):
+            rows = np.arange(min(len(curves), 2000))
+            following = np.abs(curves[rows].point(1)[:, None] - curves[rows].point(0)).argmin(axis=1)
+            turns = np.angle(curves[following].normal(0) / curves[rows].normal(1))
+            for row in np.argsort(turns)[: min((turns < -0.3).sum(), _MOST_CORNERS)].tolist():
+                corner = as_pairs(curves.point(1))[row]
+                yield feature(corner, 2 * SHARP * problem.spread[columns], "the domain has a re-entrant corner")

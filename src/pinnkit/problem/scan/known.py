@@ -1,0 +1,89 @@
+"""The known part of a user's function: its values with the fields at rest, and its coefficients."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import Bound, known_value
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.names import Quantity
+from pinnkit.problem.setting import Setting
+from pinnkit.sampling import Uniform
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """A scan goes where a function may overflow or be undefined, and that is no fault of the user's."""
+    ignoring = warnings.catch_warnings(action="ignore")
+    with torch.device("cpu"), torch.inference_mode(False), torch.enable_grad(), np.errstate(all="ignore"), ignoring:
+        yield
+
+
+def stated_values(problem: Setting, constraints: Sequence[Constraint]) -> dict[str, np.ndarray]:
+    """Some of the values that conditions and readings give each field, or else its guess."""
+    values: dict[str, list[np.ndarray]] = {field: [] for field in problem.fields}
+    for constraint in constraints:
+        for part in constraint.parts:
+            if not (part.stated and part.stated.of_field and part.stated.order() == 0):
+                continue
+            if constraint.readings:
+                values[part.stated.owner].append(np.resize(constraint.readings.values, 32))
+            elif part.target:
+                uniform = [Uniform()] * problem.axes.width
+                points = problem.sample(32, np.random.default_rng(0), constraint.place, uniform)
+                values[part.stated.owner].append(np.nan_to_num(part.target.at(problem.names, points), False, 0, 0, 0))
+    guesses = {name: np.array([field.guess or float(field.positive)]) for name, field in problem.fields.items()}
+    return {field: np.concatenate(own) if own else guesses[field] for field, own in values.items()}
+
+
+class KnownPart:
+    """Calls functions of the fields with those held at the `stated` values' mean, or stirred from it."""
+
+    def __init__(self, problem: Setting, stated: Mapping[str, np.ndarray]) -> None:
+        self.problem, self.stated = problem, stated
+
+    def _value(self, quantity: Quantity, index: int, is_stirred: bool) -> float:
+        if quantity.kind == "constant":
+            return self.problem.unknowns[quantity.owner].initial
+        values = self.stated[quantity.owner]
+        # Unrelated fractions, so that no product or difference of quantities vanishes by chance.
+        stir = is_stirred * (0.2 + 0.3 * (0.618 * index % 1)) * (values.std() or 0.2 * abs(values.mean()) or 1.0)
+        if quantity.order() == 0:
+            return float(values.mean() + stir)
+        lengths = np.append(self.problem.spread, 1.0)[np.minimum(quantity.columns, self.problem.axes.width)]
+        return float(stir / (lengths.prod() if quantity.kind == "derivative" else lengths.min() ** quantity.order()))
+
+    def _arguments(self, bound: Bound, points: Points, is_stirred: bool) -> dict[Quantity, Tensor]:
+        values = {}
+        for index, quantity in enumerate(bound.arguments.values()):
+            if quantity.is_known:
+                values[quantity] = torch.tensor(np.asarray(known_value(quantity, self.problem.names, points)))
+            else:
+                shape = (len(points), len(quantity.columns)) if quantity.kind == "gradient" else (len(points),)
+                value = self._value(quantity, index, is_stirred)
+                values[quantity] = torch.full(shape, value, dtype=torch.float64, requires_grad=True)
+        return values
+
+    def sources(self, bound: Bound, points: Points) -> np.ndarray:
+        """The `(results, N)` values of a function with the fields at rest."""
+        if bound.is_known:
+            return bound.at(self.problem.names, points)[None]
+        return np.array(torch.stack(bound(self._arguments(bound, points, False))).detach().double().numpy())
+
+    def slopes(self, bound: Bound, points: Points) -> Iterator[dict[Quantity, np.ndarray]]:
+        """For each result of a function of the fields, its coefficient on each of their quantities."""
+        values = self._arguments(bound, points, True)
+        leaves = {quantity: value for quantity, value in values.items() if quantity.of_field}
+        for result in bound(values) if leaves else ():
+            slopes = torch.autograd.grad(result.sum(), list(leaves.values()), retain_graph=True, allow_unused=True)
+            yield {q: slope.numpy() for q, slope in zip(leaves, slopes, strict=True) if slope is not None}
+
+    def coefficients(self, bound: Bound, points: Points) -> np.ndarray:
+        """All of those as `(rows, N)`."""
+        rows = [slope.reshape(len(points), -1).T for slopes in self.slopes(bound, points) for slope in slopes.values()]
+        return np.concatenate([np.empty((0, len(points))), *rows])

@@ -1,0 +1,57 @@
+"""The scan of a whole problem."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pinnkit.geometry.parts import Selection
+from pinnkit.geometry.places import Place
+from pinnkit.problem.binding import Bound, bind, blame
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.scan import corners
+from pinnkit.problem.scan.candidates import SEED_LINES, from_levels, from_values
+from pinnkit.problem.scan.feature import Feature
+from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
+from pinnkit.problem.scan.measuring import features_at
+from pinnkit.problem.scan.signals import Signals
+from pinnkit.problem.setting import Setting
+
+_MOST_COLUMNS = 6
+
+
+def find_features(problem: Setting) -> tuple[Feature, ...]:
+    with quietly():
+        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        scanned = [c for c in problem.constraints if not c.readings and c.term.weight != 0]
+        in_data = [f for c in scanned for own in _functions(c) for f in _in_function(known, c.name, *own)]
+        return (*in_data, *corners.disagreements(known), *corners.shapes(problem))
+
+
+def _functions(constraint: Constraint) -> Iterator[tuple[Bound, Place]]:
+    """Each function of a constraint that takes coordinates, with where it is used. A predicate is one too."""
+    place = constraint.place
+    for part in constraint.parts:
+        for bound in (*part.expressions, *part.coefficients, part.target):
+            if bound and any(quantity.is_known for quantity in bound.arguments.values()):
+                yield bound, place
+    while isinstance(place, Selection):
+        yield bind(place.predicate, constraint.names), (place := place.parent)
+
+
+def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Iterator[Feature]:
+    for chart in (chart for chart in place.charts if not chart.extra):
+        try:
+            yield from _on_chart(term, Signals(known, bound, chart))
+        except Exception:  # a table may refuse the points of a chart that lie off its place
+            with blame(term):
+                yield from _on_chart(term, Signals(known, bound, chart, is_confined=True))
+
+
+def _on_chart(term: str, signals: Signals) -> list[Feature]:
+    if not 0 < (width := len(signals.columns)) <= _MOST_COLUMNS:
+        return []
+    strata = np.stack([signals.rng.permutation(SEED_LINES) + signals.rng.random() for _ in range(width)], axis=1)
+    seeds = signals.near(strata / SEED_LINES)
+    signals.survey()
+    candidates = [from_levels(signals, seeds)] if signals.has_levels else []
+    return list(features_at(signals, term, np.concatenate([*candidates, from_values(signals, seeds)]), seeds))

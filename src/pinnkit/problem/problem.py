@@ -13,6 +13,7 @@ from pinnkit.display import html_table
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.exactness import embedded_columns, transforms
@@ -20,6 +21,7 @@ from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.focus import find_focus, focus_on_data
 from pinnkit.problem.probing import probe, probe_known
 from pinnkit.problem.scan.feature import Feature
+from pinnkit.problem.scan.grading import Grading
 from pinnkit.problem.scan.search import find_features
 from pinnkit.problem.setting import Setting
 from pinnkit.problem.supports import Supports
@@ -73,6 +75,30 @@ class Problem(Setting):
         """The narrow features, jumps, kinks and corners that a scan of the known data finds."""
         return find_features(self)
 
+    @cached_property
+    def _gradings(self) -> dict[Place, Grading]:
+        return {}
+
+    def grading(self, place: Place) -> Grading:
+        """The zones around the features on a place."""
+        if place not in self._gradings:
+            self._gradings[place] = Grading(self, self.features, place)
+        return self._gradings[place]
+
+    def forget_scan(self) -> None:
+        """Have the data scanned again, since a function may read a variable that has changed."""
+        for name in ("features", "_gradings"):
+            vars(self).pop(name, None)
+
+    def graded_sample(
+        self, count: int, rng: np.random.Generator, place: Place, samplers: Sequence[Sampler] | None = None
+    ) -> tuple[Points, np.ndarray]:
+        """`count` points followed by more around any features, and their weights, whose mean is one."""
+        grading = self.grading(place)
+        points = Points.concatenate([self.sample(count, rng, place, samplers), *grading.extra(count, rng)])
+        weights = grading.weights(count, points.coordinates)
+        return points, weights / weights.mean()
+
     def __repr__(self) -> str:
         unknowns = f", unknowns={list(self.unknowns)}" if self.unknowns else ""
         terms = list(dict.fromkeys(constraint.name for constraint in self.constraints))
@@ -91,6 +117,7 @@ class Problem(Setting):
     def without_training_choices(self, samplers: Sequence[Sampler] | None = None) -> "Problem":
         """The bare statement: no chosen weights, points or samplers, and no terms of weight zero."""
         bare, samplers = copy.copy(self), samplers or [Adaptive()] * self.axes.width
+        bare.features, bare._gradings = self.features, self._gradings
         bare.constraints = tuple(
             replace(c, term=_bare(c.term), count=None, fixed=c.fixed if c.readings else None, samplers=samplers)
             for c in self.constraints

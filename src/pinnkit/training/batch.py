@@ -51,14 +51,29 @@ def _far_field_stretch(model: FieldModel, constraint: Constraint, points: Points
 
 
 class Batch:
-    """The residuals of a constraint at `points`, which for observations are the readings numbered in `rows`."""
+    """The residuals of a constraint at `points`, which for observations are the readings numbered in `rows`.
 
-    def __init__(self, model: FieldModel, constraint: Constraint, points: Points, rows: np.ndarray | None = None):
+    Where points crowd around a feature, `weights` say how much of the place each stands for. Residuals are multiplied
+    by their roots, so that a mean square is still that over the place.
+    """
+
+    def __init__(
+        self,
+        model: FieldModel,
+        constraint: Constraint,
+        points: Points,
+        rows: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.model, self.constraint, self.points, self.rows = model, constraint, points, rows
+        self.weights = None if weights is None or (weights == 1).all() else weights
         self.data = model.tensor(constraint.data(points))
         if constraint.readings:
             self.data[0] = model.tensor(constraint.readings.values[rows])
         self.stretch = _far_field_stretch(model, constraint, points)
+        self.factor = self.stretch
+        if self.weights is not None:
+            self.factor = model.tensor(self.weights**0.5) * (1 if self.stretch is None else self.stretch)
         sides = [points]
         if constraint.shift is not None:
             sides.append(Points.inside(points.coordinates + constraint.shift))
@@ -80,13 +95,14 @@ class Batch:
         part = copy.copy(self)
         part.points, part.data = self.points[rows], self.data[:, rows].contiguous()
         part.rows = None if self.rows is None else self.rows[rows]
-        part.stretch = None if self.stretch is None else self.stretch[rows].clone()
+        part.weights = None if self.weights is None else self.weights[rows]
+        part.stretch, part.factor = (None if own is None else own[rows].clone() for own in (self.stretch, self.factor))
         part.evaluations = [evaluation.part(rows) for evaluation in self.evaluations]
         return part
 
     def tensors(self) -> Iterator[Tensor]:
         """All that depends on the points."""
-        yield from [self.data] if self.stretch is None else [self.data, self.stretch]
+        yield from [self.data] if self.factor is None else [self.data, self.factor]
         for evaluation in self.evaluations:
             yield from (evaluation.normals, *evaluation.known.values())
             yield from (inputs.data for _, _, inputs in evaluation.passes if inputs)
@@ -96,11 +112,12 @@ class Batch:
         if len(self) <= count:
             return self
         chosen = np.random.default_rng(0).choice(len(self), count, replace=False)
-        return Batch(self.model, self.constraint, self.points[chosen], None if self.rows is None else self.rows[chosen])
+        rows, weights = (None if own is None else own[chosen] for own in (self.rows, self.weights))
+        return Batch(self.model, self.constraint, self.points[chosen], rows, weights)
 
     def combine(self, values: Mapping[Quantity, Tensor]) -> Tensor:
         residuals = self.constraint.residuals(values, self.data)
-        return residuals if self.stretch is None else residuals * self.stretch
+        return residuals if self.factor is None else residuals * self.factor
 
     def residuals(self, tape: Tape | None = None, ready: Outputs | None = None) -> Tensor:
         """Shape `(size, N)`."""
@@ -168,13 +185,13 @@ class IntegralBatch(Batch):
         points, weights = quadrature(constraint.place, nodes, problem.centre, problem.spread)
         super().__init__(model, constraint, points)
         self.value = float(constraint.term.value)
-        self.weights = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)
+        self.rule = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)
 
     def __len__(self) -> int:
         return 1
 
     def combine(self, values: Mapping[Quantity, Tensor]) -> Tensor:
-        return super().combine(values) @ self.weights[:, None] - self.value
+        return super().combine(values) @ self.rule[:, None] - self.value
 
     def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
         if isinstance(block, Outer):

@@ -1,5 +1,7 @@
 """The training points of one constraint: how many there are, and how they are drawn and redrawn."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from torch import Tensor
 
@@ -7,11 +9,12 @@ from pinnkit.geometry.patches import Patches
 from pinnkit.geometry.places import Points
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
-from pinnkit.sampling import Adaptive
+from pinnkit.sampling import Adaptive, Sampler
 from pinnkit.training.batch import Batch, IntegralBatch
 from pinnkit.training.model import FieldModel
 
 MOST_FRESH_POINTS = 16_384
+_LEAST_OPEN_WEIGHT = 0.2
 
 
 def default_count(problem: Problem, constraint: Constraint, rows: int) -> int:
@@ -67,8 +70,19 @@ class Collocation:
             return Batch.of_readings(self.model, constraint, rows)
         if constraint.kind == "integral":
             return IntegralBatch(self.problem, self.model, constraint)
-        points = constraint.fixed or self.problem.sample(count or 1, self.rng, constraint.place, constraint.samplers)
-        return Batch(self.model, constraint, points)
+        if constraint.fixed or constraint.count:
+            points = constraint.fixed or self.problem.sample(count or 1, self.rng, constraint.place, constraint.samplers)
+            return Batch(self.model, constraint, points)
+        return self._graded(count or 1, constraint.samplers)
+
+    def _graded(self, count: int, samplers: Sequence[Sampler] | None = None) -> Batch:
+        points, weights = self.problem.graded_sample(count, self.rng, self.constraint.place, samplers)
+        return Batch(self.model, self.constraint, points, weights=weights)
+
+    @property
+    def _ordinary(self) -> int:
+        """How many of the batch's points come before those around features."""
+        return len(self.batch) if self.batch.weights is None else self.count or 1
 
     def fresh(self) -> Batch:
         """Points to judge the model by: any held-out readings, or more points than training has and other ones."""
@@ -77,12 +91,12 @@ class Collocation:
             return Batch.of_readings(self.model, constraint, self.held_out if len(self.held_out) else None)
         if constraint.kind == "integral":
             return IntegralBatch(problem, self.model, constraint, finer=True)
-        count = 4 * max(len(self.batch), default_count(problem, constraint, 256))
+        count = 4 * max(self._ordinary, default_count(problem, constraint, 256))
         count = min(count, MOST_FRESH_POINTS, max(1000, 2 * 10**7 // problem.axes.width**2))
-        return Batch(self.model, constraint, problem.sample(count, self.rng, constraint.place))
+        return self._graded(count)
 
     def __getstate__(self) -> dict:
-        return vars(self) | {"batch": (self.batch.points, self.batch.rows)}
+        return vars(self) | {"batch": (self.batch.points, self.batch.rows, self.batch.weights)}
 
     def __setstate__(self, state: dict) -> None:
         vars(self).update(state)
@@ -92,12 +106,16 @@ class Collocation:
     def adapt(self, pool: Batch, residuals: Tensor) -> None:
         """Replace the oldest movable points with points of `pool`, drawn more often where residuals are large.
 
-        Half of the points, or fewer if the fraction is larger, never move, so no region is left bare.
+        Half of the points, or fewer if the fraction is larger, never move, so no region is left bare. Nor do those
+        around features, and none joins them: their weights would no longer be true.
         """
         assert self.adaptive is not None
-        total = len(self.batch)
+        total, grading = self._ordinary, self.problem.grading(self.constraint.place)
         count = min(max(1, round(self.adaptive.fraction * total)), len(pool))
         sizes = residuals.double().abs().nan_to_num(0, 0, 0) ** 1.5
+        if pool.weights is not None:
+            is_open = grading.weights(total, pool.points.coordinates) > _LEAST_OPEN_WEIGHT
+            sizes = sizes * self.model.tensor(is_open * pool.weights**0.25)
         sizes = (sizes / sizes.mean(dim=1, keepdim=True).clamp(min=1e-300)).sum(dim=0).cpu().numpy() + 1e-9
         chosen = self.rng.choice(len(pool), count, replace=False, p=sizes / sizes.sum())
         slots = self._movable(max(count, total // 2))
@@ -108,9 +126,11 @@ class Collocation:
             rows[slots] = pool.rows[chosen]
             self.batch = Batch.of_readings(self.model, self.constraint, rows)
         else:
-            order = np.arange(total)
-            order[slots] = total + chosen
-            self.batch = Batch(self.model, self.constraint, Points.concatenate([self.batch.points, pool.points])[order])
+            order = np.arange(len(self.batch))
+            order[slots] = len(self.batch) + chosen
+            points = Points.concatenate([self.batch.points, pool.points])[order]
+            weights = np.ones(len(points)) if self.batch.weights is None else grading.weights(total, points.coordinates)
+            self.batch = Batch(self.model, self.constraint, points, weights=weights / weights.mean())
 
     def _movable(self, count: int) -> np.ndarray:
         """The later points of each face: the earlier part of a Sobol sequence is evenly spread by itself.
@@ -118,5 +138,5 @@ class Collocation:
         A box lists its faces one after another. On any other place they take turns, so the last points move.
         """
         place = self.constraint.place
-        per_face = len(self.batch) / (len(place.patches) if isinstance(place, Patches) else 1)
-        return np.argsort(-(np.arange(len(self.batch)) % per_face), kind="stable")[:count]
+        per_face = self._ordinary / (len(place.patches) if isinstance(place, Patches) else 1)
+        return np.argsort(-(np.arange(self._ordinary) % per_face), kind="stable")[:count]

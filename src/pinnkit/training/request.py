@@ -52,6 +52,7 @@ class Request:
             )
         if device is None:
             device = next((p.device for p in (() if model is None else model.parameters())), torch.get_default_device())
+        problem.forget_scan()
         if cause := contradiction(problem):
             warnings.warn(cause, stacklevel=3)
         stages = None if stages is None else within_time(_checked_stages(stages), options.get("seconds"))

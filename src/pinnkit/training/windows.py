@@ -78,7 +78,7 @@ class Window(Problem):
         previous: FieldModel | None,
         least_spreads: Mapping[str, float] | None = None,
     ) -> None:
-        vars(self).update(vars(whole))
+        vars(self).update(vars(whole), features=whole.features, _gradings={})
         self.whole, self.start, self.stop, self.previous = whole, start, stop, previous
         self.least_spreads = dict(least_spreads or {})
         (column,) = self.axes.columns(TIME)

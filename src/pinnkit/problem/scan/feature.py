@@ -20,6 +20,7 @@ class Feature:
     centres: `(K, columns)` points on it. One that is oblique or curved has several.
     widths: about half its length along each column: infinite where it extends along that, and `SHARP` across a jump.
     description: what it is, in words.
+    pinned: the columns that its term's place is flat across.
     share: for a thin oblique sheet, the share of the place's cross-section that the line through each centre stands
         for. The sheet is crossed along the column `across`.
     """
@@ -30,6 +31,7 @@ class Feature:
     widths: np.ndarray
     labels: Sequence[str]
     description: str
+    pinned: np.ndarray | bool = False
     share: float = 0.0
     across: int = 0
 

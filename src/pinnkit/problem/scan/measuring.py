@@ -35,8 +35,10 @@ def _is_past(signals: Signals, points: np.ndarray, column: int, offsets: np.ndar
 
 
 def _roughness(signals: Signals, points: np.ndarray, column: int) -> np.ndarray:
-    """`(2, signals, points, scales)`: on a stencil of each half-width, how far each signal is from a parabola, and the
-    lesser of its changes to the two sides. A node that would pass an end is turned back.
+    """`(3, signals, points, scales)`, on a stencil of each half-width: how far each signal is from a parabola; the
+    lesser of its changes to the two sides; and the same beyond the parabola of a stencil sixteen times finer.
+
+    A node that would pass an end is turned back.
     """
     offsets = np.broadcast_to(signals.spans[column] * _SCALES[:, None] * _STENCIL, (len(points), len(_SCALES), 5))
     offsets = np.where(_is_past(signals, points, column, offsets), -0.8 * offsets, offsets)
@@ -48,7 +50,10 @@ def _roughness(signals: Signals, points: np.ndarray, column: int) -> np.ndarray:
         weights = 1 / np.prod([at - np.roll(at, shift, axis=-1) for shift in (1, 2, 3)], axis=0)
         weights /= np.abs(weights).sum(axis=-1, keepdims=True)
         sizes.append(np.abs((weights * own).sum(axis=-1)) - 1e-14 * np.abs(own).max(axis=-1))
-    return np.nan_to_num([np.fmax(*sizes), np.abs(values[..., ::4] - values[..., 2:3]).min(axis=-1)]).clip(0)
+    reach, changes = offsets[..., ::4], values[..., ::4] - values[..., 2:3]
+    near, slopes = np.roll(reach, -4, axis=-2), np.roll(changes / reach, -4, axis=-2)
+    trend = reach * (slopes[..., :1] + np.diff(slopes) / np.diff(near) * (reach - near[..., :1]))
+    return np.nan_to_num([np.fmax(*sizes), *np.abs([changes, changes - trend]).min(axis=-1)]).clip(0)
 
 
 @dataclass(frozen=True)
@@ -64,21 +69,21 @@ class _Spot:
 
 def _spots(signals: Signals, points: np.ndarray, seeds: np.ndarray) -> list[_Spot | None]:
     both, columns = np.concatenate([seeds, points]), range(points.shape[1])
-    sizes, sides = np.stack([_roughness(signals, both, column) for column in columns], axis=3)
+    measures = np.stack([_roughness(signals, both, column) for column in columns], axis=3)
     # What is as rough at ordinary points, as waves and rounding are, is no feature.
-    usual = np.median(sizes[:, : len(seeds)], axis=1, keepdims=True)
-    sizes, sides = (sizes * (sizes > 10 * usual))[:, len(seeds) :], sides[:, len(seeds) :]
+    measures[0] *= measures[0] > 10 * np.median(measures[0, :, : len(seeds)], axis=1, keepdims=True)
+    measures, sizes = measures[:, :, len(seeds) :], measures[0, :, len(seeds) :]
     background = np.ptp(np.quantile(np.nan_to_num(signals(seeds)), [0.2, 0.8], axis=1), axis=0)
     units = np.maximum(background, 1e-6 * sizes.max(axis=(1, 2, 3))).clip(1e-300)
     strengths = sizes[..., _SCALES < NARROW].max(axis=(2, 3)) / units[:, None]
     spots: list[_Spot | None] = [None] * len(points)
     for index in np.flatnonzero(strengths.max(axis=0) > _LEAST_STRENGTH).tolist():
         signal = strengths[:, index].argmax()
-        spots[index] = _spot(points[index], sizes[signal, index] / units[signal], sides[signal, index] / units[signal])
+        spots[index] = _spot(points[index], *measures[:, signal, index] / units[signal])
     return spots
 
 
-def _spot(point: np.ndarray, sizes: np.ndarray, sides: np.ndarray) -> _Spot | None:
+def _spot(point: np.ndarray, sizes: np.ndarray, sides: np.ndarray, steps: np.ndarray) -> _Spot | None:
     """From one signal's roughness by column and scale. That falls as h³ within a feature's width, as h across a kink,
     and not at all across a jump. Roughness over h^1.5 is thus greatest at the width.
     """
@@ -96,7 +101,7 @@ def _spot(point: np.ndarray, sizes: np.ndarray, sides: np.ndarray) -> _Spot | No
 
     # Where all is smooth up to a sudden change, the point is either within a pulse or merely beside a jump or kink.
     is_sudden = (widths < NARROW) & (at(sizes, -2) < 1e-3 * at(sizes, 0))
-    is_enclosed = (at(sides, 2) > 0.3 * at(sizes, 0)) & (at(sizes, 3) < 1.5 * at(sizes, 2))
+    is_enclosed = (at(steps, 2) > 0.3 * at(sizes, 0)) & (at(sizes, 3) < 1.5 * at(sizes, 2))
     if widths.min() >= NARROW or (is_sudden & ~is_enclosed).any():
         return None
     is_sharp = widths < SHARP
@@ -159,8 +164,8 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
             moved = signals.moves[column]
             widths[moved] = np.minimum(widths[moved], max(width, SHARP) * signals.spans[index] * speed)
     what = {"peak": "has a narrow feature", "jump": "jumps", "kink": "has a kink"}[first.kind]
-    labels = signals.problem.axes.labels
-    return Feature(term, first.kind, centres, widths, labels, f"{term!r} {what}", share, int(signals.columns[across]))
+    labels, pinned = signals.problem.axes.labels, ~signals.moves[signals.free].any(axis=0)
+    return Feature(term, first.kind, centres, widths, labels, f"{term!r} {what}", pinned, share, int(signals.columns[across]))
 
 
 def _distinct(signals: Signals, spots: list[_Spot]) -> Iterator[_Spot]:

@@ -12,7 +12,7 @@ from pinnkit.problem.scan import corners
 from pinnkit.problem.scan.candidates import SEED_LINES, from_levels, from_values
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
-from pinnkit.problem.scan.measuring import features_at
+from pinnkit.problem.scan.measuring import NARROW, features_at
 from pinnkit.problem.scan.signals import Signals
 from pinnkit.problem.setting import Setting
 
@@ -54,4 +54,7 @@ def _on_chart(term: str, signals: Signals) -> list[Feature]:
     seeds = signals.near(strata / SEED_LINES)
     signals.survey()
     candidates = [from_levels(signals, seeds)] if signals.has_levels else []
-    return list(features_at(signals, term, np.concatenate([*candidates, from_values(signals, seeds)]), seeds))
+    features = features_at(signals, term, np.concatenate([*candidates, from_values(signals, seeds)]), seeds)
+    # A short stretch of a long outline, or of a sphere's chart near a pole, may still be wide.
+    widest = 3 * NARROW * signals.problem.spread if signals.is_plain.any() else np.inf
+    return [feature for feature in features if (feature.widths < widest).any()]

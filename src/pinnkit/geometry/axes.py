@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from pinnkit.geometry.spelling import ByName, as_declared, identifier
+
 TIME = "t"
 
 
@@ -21,17 +23,19 @@ def as_floats(values: Any) -> np.ndarray:
 class Axes(Mapping[str, int | slice]):
     """Maps each axis to its column, or to a slice of columns for a vector axis.
 
-    Space is every axis but time and the `parameters`.
+    Space is every axis but time and the `parameters`. An axis is found by any spelling that Python reads alike.
     """
 
     def __init__(self, sizes: Mapping[str, int | None], parameters: Iterable[str] = ()) -> None:
-        self.sizes, self.parameters = dict(sizes), frozenset(parameters) & set(sizes)
-        self._index: dict[str, int | slice] = {}
+        self.sizes, self.parameters = ByName(sizes), frozenset(as_declared(p, sizes) for p in parameters) & set(sizes)
+        self._index = ByName[int | slice]()
         self.labels: list[str] = []
         for name, size in sizes.items():
             start = len(self.labels)
             self._index[name] = start if size is None else slice(start, start + size)
             self.labels += [name] if size is None else [f"{name}[{i}]" for i in range(size)]
+        if len(set(map(identifier, sizes))) < len(sizes):
+            raise ValueError(f"Python reads two of the axes {list(sizes)} as the same name. Rename one.")
         self.width = len(self.labels)
         self.parameter_columns = tuple(c for name in self if name in self.parameters for c in self.columns(name))
         self.space_columns = tuple(c for n in self if n != TIME and n not in self.parameters for c in self.columns(n))
@@ -58,11 +62,12 @@ class Axes(Mapping[str, int | slice]):
 
     def merged(self, other: "Axes") -> "Axes":
         """These axes, then those that only `other` has."""
-        return Axes(self.sizes | other.sizes, self.parameters | other.parameters)
+        sizes = {as_declared(name, self): size for name, size in other.sizes.items()}
+        return Axes(self.sizes | sizes, self.parameters | other.parameters)
 
     def split(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """The coordinates of `(N, width)` points by axis name."""
-        return {name: points[:, index] for name, index in self.items()}
+        return ByName({name: points[:, index] for name, index in self.items()})
 
     def join(
         self, coordinates: Mapping[str, Any], fill: np.ndarray | None = None
@@ -71,8 +76,11 @@ class Axes(Mapping[str, int | slice]):
 
         An axis that is left out takes its value from `fill`, or is an error without it.
         """
-        if set(coordinates) - set(self) or (fill is None and set(self) - set(coordinates)):
-            raise TypeError(f"Give the coordinates {', '.join(self)} by name; got {list(coordinates)}.")
+        given = list(coordinates)
+        coordinates = {as_declared(name, self): coordinates[name] for name in given}
+        is_missing = fill is None and len(coordinates) < len(self)
+        if is_missing or len(coordinates) < len(given) or set(coordinates) - set(self):
+            raise TypeError(f"Give the coordinates {', '.join(self)} by name; got {given}.")
         blocks = []
         for name, index in self.items():
             block = as_floats(coordinates[name] if name in coordinates or fill is None else fill[index])

@@ -3,16 +3,18 @@
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from pinnkit.geometry.axes import as_floats
+from pinnkit.geometry.precision import call_in_double
 
 
 def parameter_defaults(function: Callable[..., Any]) -> dict[str, bool]:
-    """Each parameter's name, and whether it has a default value."""
+    """Each parameter's name, and whether it has a default value. One that a `partial` fixes is left out."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:
@@ -23,7 +25,12 @@ def parameter_defaults(function: Callable[..., Any]) -> dict[str, bool]:
             f"{getattr(function, '__name__', function)} has no named parameters, and pinnkit passes values "
             "by name. Wrap it, as in lambda x: f(x)."
         )
-    return {p.name: p.default is not p.empty for p in named}
+    return {p.name: p.default is not p.empty for p in named if p.name not in _fixed_keywords(function)}
+
+
+def _fixed_keywords(function: Callable[..., Any]) -> set[str]:
+    function = inspect.unwrap(function, stop=lambda wrapper: isinstance(wrapper, partial))
+    return set(function.keywords) | _fixed_keywords(function.func) if isinstance(function, partial) else set()
 
 
 def unknown_name(name: str, offered: Iterable[str], role: str = "parameter") -> str:
@@ -38,10 +45,12 @@ def call_on_arrays(function: Callable[..., Any], arrays: Mapping[str, np.ndarray
     """One value per point from a function that is written with either NumPy or torch."""
     try:
         with np.errstate(all="ignore"):
-            result = function(**{name: array.copy() for name, array in arrays.items()})
+            result = call_in_double(function, **{name: array.copy() for name, array in arrays.items()})
     except (TypeError, AttributeError):  # how torch's functions and methods reject an array
         with torch.device("cpu"):
-            result = function(**{name: torch.from_numpy(array.copy()) for name, array in arrays.items()})
+            result = call_in_double(
+                function, **{name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
+            )
     if result is None:
         raise TypeError("The function returned None. Add a return statement.")
     values = as_floats(result)

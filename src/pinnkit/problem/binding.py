@@ -112,6 +112,7 @@ def bind(function: Any, names: Names) -> Bound:
             f"Expected a function or a number; got {type(function).__name__}. "
             "Give values at listed points with pk.Observations."
         )
+    symbolic.require_current_point(symbolic.calls_in(function), names)
     arguments = {}
     for name, has_default in parameter_defaults(function).items():
         if (quantity := names.parse(name)) is not None:

@@ -30,7 +30,7 @@ def embedded_columns(problem: Problem) -> dict[str, tuple[int, ...]]:
     columns: dict[str, set[int]] = {}
     for constraint in problem.constraints:
         if constraint.term.exact and constraint.shift is not None:
-            for field in getattr(constraint.term, "fields", None) or problem.fields:
+            for field in map(problem.names.declared, getattr(constraint.term, "fields", None) or problem.fields):
                 column = int(constraint.shift.argmax())
                 if any(column in problem.axes.columns(a) for a in problem.names.inputs[field] if a in problem.axes):
                     columns.setdefault(field, set()).add(column)

@@ -12,11 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_BINARY = ("add", "sub", "mul", "truediv", "pow", "mod", "matmul", "and", "or")
-_OTHER_OPERATORS = ("neg", "pos", "invert", "lt", "le", "gt", "ge", "getitem")
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "mod")
+_BINARY = (*_ARITHMETIC, "matmul", "and", "or")
+_OTHER_OPERATORS = ("neg", "pos", "invert", "lt", "le", "gt", "ge", "eq", "ne", "getitem")
 _FUNCTIONS = (
     "abs sign sqrt square exp expm1 log log1p log2 log10 sin cos tan sinh cosh tanh sinc sigmoid erf erfc hypot "
     "asin acos atan atan2 asinh acosh atanh arcsin arccos arctan arctan2 arcsinh arccosh arctanh "
+    "floor ceil logaddexp logical_and logical_or logical_not logical_xor "
     "minimum maximum clamp clip where sum prod mean norm stack ones_like zeros_like full_like"
 )
 # Nothing else can be called, so a formula from a file runs no code of its own.
@@ -28,8 +30,10 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 _SYNONYMS = {
     **{"subtract": "sub", "multiply": "mul", "divide": "truediv", "div": "truediv", "power": "pow", "negative": "neg"},
     **{"absolute": "abs", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"},
-    **{"linalg_norm": "norm", "special_erf": "erf", "special_erfc": "erfc"},
+    **{"equal": "eq", "not_equal": "ne", "linalg_norm": "norm", "special_erf": "erf", "special_erfc": "erfc"},
 }
+# These would refuse a number, or take it as float32.
+_OF_TENSORS = ("where", "minimum", "maximum", "hypot", "atan2", "arctan2", "logaddexp")
 _OPTIONS = {"axis": "dim", "dim": "dim", "min": "min", "max": "max"}
 
 
@@ -77,6 +81,10 @@ for _name in (*_BINARY, *_OTHER_OPERATORS):
     setattr(Symbol, f"__{_name}__", lambda self, *others, name=_name: self._apply(name, self, *others))
 for _name in _BINARY:
     setattr(Symbol, f"__r{_name}__", lambda self, other, name=_name: self._apply(name, other, self))
+
+
+def _is_mask(value: Any) -> bool:
+    return isinstance(value, Tensor) and not value.is_floating_point()
 
 
 def _encoded(value: Any) -> Any:
@@ -129,8 +137,11 @@ class Formula:
 
         for name, arguments, options in self.steps[self.inputs :]:
             given = decoded(arguments)
-            if name in ("where", "minimum", "maximum", "hypot", "atan2", "arctan2"):  # a number would be float32
+            if name in _OF_TENSORS:
                 given = [item if isinstance(item, Tensor) else values.new_full((), item) for item in given]
+            elif name in _ARITHMETIC and not all(isinstance(item, Tensor) for item in given):
+                # A comparison times a number would be float32.
+                given = [item.to(values.dtype) if _is_mask(item) else item for item in given]
             results.append(_OPERATIONS[name](*given, **{key: decoded(item) for key, item in options.items()}))
         return results[-1]
 

@@ -1,10 +1,12 @@
 """What each parameter name of a user's function stands for."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from pinnkit.geometry.axes import Axes
+from pinnkit.geometry.spelling import as_declared, identifier
 
 HIGHEST_ORDER = 4
 
@@ -51,11 +53,27 @@ class Names:
     """The vocabulary of one problem. `inputs` lists the axes, or other fields, that each field depends on."""
 
     def __init__(self, axes: Axes, inputs: Mapping[str, Sequence[str]], constants: Sequence[str]) -> None:
-        self.axes, self.inputs, self.constants = axes, dict(inputs), tuple(constants)
+        self.axes, self.constants, self._declared = axes, tuple(constants), (*axes, *inputs, *constants)
+        self.inputs: dict[str, Sequence[str]] = {f: tuple(map(self.declared, own)) for f, own in inputs.items()}
         # An ODE in t has no space axis, and its ends still have a normal.
         self.normal_columns = axes.space_columns or tuple(
             c for c in range(axes.width) if c not in axes.parameter_columns
         )
+
+    def declared(self, name: str) -> str:
+        """An axis, field or unknown as the problem spells it. Any other name comes back as it is."""
+        return as_declared(name, self._declared)
+
+    def clash(self) -> str | None:
+        """Why some axis, field or unknown would hide another quantity, if one would."""
+        for name in self._declared:
+            if self.declared(name) != name or identifier(name) == "normal":
+                return f"The name {name!r} is taken twice, as Python reads it. Choose another."
+            for field in self.inputs:
+                with suppress(ValueError):  # a derivative that is not on offer hides nothing
+                    if any(self._readings(name, field)):
+                        return f"The name {name!r} already stands for a derivative of {field}. Choose another."
+        return None
 
     def is_law(self, field: str) -> bool:
         return any(name in self.inputs for name in self.inputs[field])
@@ -81,6 +99,7 @@ class Names:
 
     def parse(self, name: str) -> Quantity | None:
         """The quantity that `name` stands for, or None if it has no meaning here."""
+        name = self.declared(name)
         if name in self.axes:
             return Quantity("coordinate", name, self.axes.columns(name))
         if name in self.inputs:
@@ -97,17 +116,18 @@ class Names:
         return next(iter(readings), None)
 
     def _readings(self, name: str, field: str) -> Iterator[Quantity]:
-        if name == f"lap_{field}" and self.axes.space_columns:
+        name, own = identifier(name), identifier(field)
+        if name == f"lap_{own}" and self.axes.space_columns:
             yield Quantity("laplacian", field, self.axes.space_columns)
-        if name == f"grad_{field}" and self.axes.space_columns:
+        if name == f"grad_{own}" and self.axes.space_columns:
             yield Quantity("gradient", field, self.axes.space_columns)
-        if name == f"{field}_n" and "n" not in self.axes:
+        if name == f"{own}_n" and "n" not in self.axes:
             yield Quantity("normal_derivative", field, self.normal_columns)
-        if not name.startswith(f"{field}_"):
+        if not name.startswith(f"{own}_"):
             return
-        variables = {axis: self.axes.columns(axis) for axis in self.axes}
-        variables |= {state: (self.state_column(state),) for state in self.inputs[field] if state in self.inputs}
-        for spelling in _spellings(name.removeprefix(f"{field}_"), list(variables)):
+        variables = {identifier(axis): self.axes.columns(axis) for axis in self.axes}
+        variables |= {identifier(s): (self.state_column(s),) for s in self.inputs[field] if s in self.inputs}
+        for spelling in _spellings(name.removeprefix(f"{own}_"), list(variables)):
             vectors = [axis for axis in spelling if axis in self.axes and self.axes.is_vector(axis)]
             if len(spelling) > HIGHEST_ORDER:
                 raise ValueError(

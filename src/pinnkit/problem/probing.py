@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from pinnkit.geometry.places import Points
+from pinnkit.geometry.precision import call_in_double, try_in_double
 from pinnkit.problem.binding import Bound, Values, known_value
 from pinnkit.problem.names import Names
 
@@ -54,20 +56,22 @@ def _made_up_values(bound: Bound, names: Names, points: Points) -> Values:
 
 
 def _first_call(bound: Bound, values: Values) -> tuple[Tensor, ...]:
-    """Call the function, and switch it to NumPy-tolerant tensors if it needs them."""
+    """Call the function, and switch it to NumPy-tolerant tensors or a guard on its precision if it needs them."""
     versions = [value._version for value in values.values()]
     arguments = {name: values[quantity] for name, quantity in bound.arguments.items()}
     try:
         with warnings.catch_warnings(), _RefuseAutograd(arguments):
             warnings.filterwarnings("error", message="__array")  # NumPy's complaint on meeting a tensor
-            results = bound(values)
+            results, needs_double = try_in_double(partial(bound, values))
     except _AutogradInside:
         raise
     except (TypeError, RuntimeError, DeprecationWarning):
         bound.uses_numpy = True
-        results = bound(values)
+        results, needs_double = try_in_double(partial(bound, values))
     if versions != [value._version for value in values.values()]:
         raise ValueError("The function changes a parameter in place. Write u = u + 1, not u += 1.")
+    if needs_double:  # the guard costs time at each operation, so other functions go without
+        bound.function = partial(call_in_double, bound.function)
     return results
 
 

@@ -3,6 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from pinnkit.geometry.spelling import identifier
+from pinnkit.problem.names import Names
+
+# The names of the arguments of each undefined function.
+Calls = dict[str, tuple[str, ...]]
+
 
 def is_symbolic(value: Any) -> bool:
     items = value if isinstance(value, list | tuple) else [value]
@@ -25,6 +31,8 @@ def function(equations: Any) -> Callable[..., Any]:
     import sympy
     from sympy.core.function import AppliedUndef
 
+    from pinnkit.problem.lowering import lowered
+
     def name(item: Any) -> str:
         if isinstance(item, sympy.Derivative):
             return "_".join(name(part) for part in (item.expr, *item.variables))
@@ -33,17 +41,51 @@ def function(equations: Any) -> Callable[..., Any]:
         for argument in item.args:
             if not isinstance(argument, AppliedUndef | sympy.Symbol):
                 raise ValueError(f"{item} is not a field at the current point. State the place with on= instead.")
-        return item.name
+        return identifier(item.name)
 
-    results = []
+    results, calls = [], Calls()
     for expression in _expressions(equations):
         if expression.has(sympy.Integral, sympy.Subs):
             raise ValueError(f"{expression} is not pointwise. Use only the fields and derivatives at one point.")
         items = expression.atoms(sympy.Derivative, AppliedUndef, sympy.Symbol)
-        # Numbers become floats, as torch's functions take tensors only.
-        results.append(sympy.N(expression.xreplace({item: sympy.Symbol(name(item)) for item in items}), 17))
-    symbols = sorted(set().union(*(result.free_symbols for result in results)), key=str)
-    return sympy.lambdify(symbols, results[0] if len(results) == 1 else tuple(results), modules="torch", cse=True)
+        results.append(expression.xreplace({item: sympy.Symbol(name(item)) for item in items}))
+        for item in sorted(expression.atoms(AppliedUndef), key=str):
+            note_call(calls, name(item), tuple(map(name, item.args)))
+    result: Any = lowered(sorted(set().union(*(result.free_symbols for result in results)), key=str), results)
+    result.field_calls = calls
+    return result
+
+
+def calls_in(function: Any) -> Calls:
+    """The undefined functions in the expression that a function came from, if it came from one."""
+    return getattr(function, "field_calls", {})
+
+
+def note_call(calls: Calls, name: str, arguments: tuple[str, ...]) -> None:
+    """Add to `calls`, in which a function may appear with one list of arguments only."""
+    if calls.setdefault(name, arguments) != arguments:
+        raise ValueError(
+            f"{name}({', '.join(calls[name])}) and {name}({', '.join(arguments)}) are values at different points, and "
+            f"a term sees a field at the current point only. Give {name} the same arguments everywhere."
+        )
+
+
+def require_current_point(calls: Calls, names: Names) -> None:
+    """A field is passed at the current point whatever its arguments are, so they must say just that."""
+    for name, arguments in calls.items():
+        if (quantity := names.parse(name)) is None:
+            continue
+        call = f"{name}({', '.join(arguments)})"
+        if not quantity.of_field:
+            raise ValueError(f"{call}: {name} is not a field. Write it as a sympy.Symbol, or list it in fields=.")
+        given, inputs = set(map(names.declared, arguments)), names.inputs[quantity.owner]
+        # A law may also be written along the axes, and parameters may go unsaid.
+        is_by_axes = set(names.axes_of(quantity.owner)) - names.axes.parameters <= given <= set(names.axes)
+        if len(given) < len(arguments) or not (given == set(inputs) or is_by_axes):
+            raise ValueError(
+                f"{call} is not the field at the current point, which is {name}({', '.join(inputs)}). Write that, "
+                "and state a place with on=. Delayed, composed and other non-local values are not supported."
+            )
 
 
 def manufactured(operator: Any, exact: Mapping[Any, Any]) -> Any:

@@ -10,6 +10,7 @@ import torch
 from pinnkit.geometry.axes import as_floats
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.spelling import identifier
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.names import Names
 from pinnkit.problem.terms import Observations
@@ -32,10 +33,18 @@ def _tidy(heading: Any) -> str:
     return str(heading).replace("\ufeff", "").strip()
 
 
+def _as_identifier(heading: Any) -> str:
+    return identifier(_tidy(heading))
+
+
+def _caseless(heading: Any) -> str:
+    return " ".join(_as_identifier(heading).casefold().split())
+
+
 def _match(heading: Any, candidates: Iterable[Any]) -> Any:
     """The candidate that equals `heading`, up to stray spaces and, failing that, letter case."""
     candidates = list(candidates)
-    for normalise in (str, _tidy, lambda text: " ".join(_tidy(text).casefold().split())):
+    for normalise in (str, _tidy, _as_identifier, _caseless):
         matches = [candidate for candidate in candidates if normalise(candidate) == normalise(heading)]
         if len(matches) > 1:
             raise ValueError(f"{heading!r} matches each of {matches}. Rename the column, or use columns=.")
@@ -124,6 +133,7 @@ def _meanings(term: Observations, table: dict[Any, Any], names: Names) -> dict[A
                     f"{unknown_name(str(heading), names.offered(), 'column')} Say what it holds with "
                     f"columns={{{heading!r}: name}}, or leave it out with columns={{{heading!r}: None}}."
                 )
+        meaning = names.declared(meaning) if isinstance(meaning, str) else meaning
         # Two sensors may be mapped to one field on purpose; any other repeat is a clash of headings.
         is_repeat = isinstance(meaning, str) and meaning in meanings.values()
         if is_repeat and (meaning in names.axes or heading not in stated):
@@ -139,7 +149,7 @@ def _sigmas(term: Observations, table: dict[Any, Any], labels: dict[Any, str]) -
     if isinstance(term.sigma, Mapping):
         stated = {}
         for key, sigma in term.sigma.items():
-            headings = [heading for heading, label in labels.items() if label == key]
+            headings = [heading for heading, label in labels.items() if identifier(label) == identifier(key)]
             stated |= dict.fromkeys(headings or [_find(key, labels, "sigma=")], sigma)
     return {
         heading: _numbers("sigma", table[_find(sigma, table, "sigma=")] if isinstance(sigma, str) else sigma)

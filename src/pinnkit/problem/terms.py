@@ -10,6 +10,7 @@ from pinnkit.geometry.places import Place
 from pinnkit.sampling import Sampler
 
 _OPTIONS = ("on", "weight", "points", "sampler", "name", "exact")
+_NO_VALUES = (Place, Sampler, Mapping, list, str, bool, type(None))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -66,11 +67,27 @@ class Equation(Term):
 
 
 class _ValuesByName(Term):
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**{option: values.pop(option) for option in _OPTIONS if option in values})
-        if not values:
-            raise TypeError(f"Term {self.default_name!r} names no field. Write {type(self).__name__}(u=...).")
-        self.values = values
+    """Values go by keyword, or in a dict if a field shares its name with an option."""
+
+    def __init__(self, values: Mapping[str, Any] | None = None, /, **keywords: Any) -> None:
+        kind = type(self).__name__
+        if not isinstance(values, Mapping | None):
+            raise TypeError(f"Name the field, as in {kind}(u=...); got {values!r}.")
+        options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
+        # These could be meant as the values of fields, which only the problem can tell.
+        self.doubtful = [key for key, value in options.items() if values is None and not isinstance(value, _NO_VALUES)]
+        try:
+            super().__init__(**options)
+            self.values = dict(**(values or {}), **keywords)
+            if not self.values:
+                raise TypeError(f"Term {self.default_name!r} names no field. Write {kind}(u=...).")
+        except (TypeError, ValueError) as error:
+            if not self.doubtful:
+                raise
+            raise type(error)(f"{error} {self.remedy(self.doubtful[0])}") from None
+
+    def remedy(self, option: str) -> str:
+        return f"If {option} is a field, put the values in a dict, as in {type(self).__name__}({{{option!r}: ...}})."
 
 
 class Dirichlet(_ValuesByName):

@@ -12,7 +12,8 @@ from pinnkit.geometry.axes import TIME, as_floats
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.geometry.places import Place, Points
-from pinnkit.problem.binding import Bound, bind, identity
+from pinnkit.problem import symbolic
+from pinnkit.problem.binding import Bound, ProblemError, bind, identity
 from pinnkit.problem.constraints import Constraint, Kind, Part
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.tables import read_table
@@ -32,19 +33,24 @@ from pinnkit.problem.terms import (
 from pinnkit.sampling import Adaptive, Sampler, Sobol
 
 MOST_POINTS = 10**7
+_MULTIPLIED = "the quantity"  # no parameter of a user's can have this name
 
 
 def _quantity(quantity: Quantity) -> Bound:
     return Bound(identity, {"value": quantity})
 
 
-def _product(factor: Callable[..., Any], _quantity: Any, **others: Any) -> Any:
-    return _quantity * factor(**others)
+def _product(factor: Callable[..., Any], /, **values: Any) -> Any:
+    return values.pop(_MULTIPLIED) * factor(**values)
+
+
+def _negative(function: Callable[..., Any], /, **values: Any) -> Any:
+    return -1 * function(**values)
 
 
 def _times(factor: Bound, quantity: Quantity) -> Bound:
     """factor × quantity, for a factor that depends on fields or unknowns."""
-    return Bound(partial(_product, factor.function), factor.arguments | {"_quantity": quantity})
+    return Bound(partial(_product, factor.function), factor.arguments | {_MULTIPLIED: quantity})
 
 
 def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound, minus_one: Bound) -> Part:
@@ -62,10 +68,13 @@ class Translator:
     """Translates the terms of one problem."""
 
     def __init__(self, domain: Domain, names: Names, terms: Sequence[Term], supports: Mapping[str, Domain]) -> None:
+        if clash := names.clash():
+            raise ProblemError(clash)
         self.domain, self.names, self.supports = domain, names, supports
+        self._calls: dict[frozenset[str], symbolic.Calls] = {}
         periodic = [term for term in terms if isinstance(term, Periodic) and term.axis in names.axes]
         self.periodic_columns = {
-            field: {c for t in periodic if field in (t.fields or [field]) for c in names.axes.columns(t.axis)}
+            field: {c for t in periodic if field in self._fields_of(t) for c in names.axes.columns(t.axis)}
             for field in names.inputs
         }
 
@@ -86,6 +95,16 @@ class Translator:
             return self._observations(term, name)
         raise TypeError("Use one of the kinds of term, such as Equation, Dirichlet, Initial or Observations.")
 
+    def _fields_of(self, term: Periodic) -> list[str]:
+        return [self.names.declared(field) for field in term.fields or self.names.inputs]
+
+    def _bind(self, function: Any) -> Bound:
+        """Also refuses u(y, x) where another term has u(x, y)."""
+        bound = bind(function, self.names)
+        for name, arguments in symbolic.calls_in(bound.function).items():
+            symbolic.note_call(self._calls.setdefault(frozenset(arguments), {}), name, arguments)
+        return bound
+
     def _place(self, term: Term, default: Place) -> Place:
         if term.on is None:
             return default
@@ -94,7 +113,7 @@ class Translator:
         return term.on.within(self.domain)
 
     def _expression(self, term: Equation | Integral, name: str) -> Constraint:
-        bound = bind(term.function, self.names)
+        bound = self._bind(term.function)
         homes = {id(home): home for q in bound.arguments.values() if (home := self.supports.get(q.owner))}
         if term.on is None and len(homes) > 1:
             raise ValueError("Its fields live on different subdomains. Say where it holds with on=, or split it.")
@@ -111,6 +130,9 @@ class Translator:
         return self._constraint(term, name, "integral", place, [Part([bound])])
 
     def _conditions(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> list[Constraint]:
+        for option in term.doubtful:
+            if option in self.names.inputs:
+                raise ValueError(f"{option}= could be the option or the field. {term.remedy(option)}")
         parts = [self._stated_part(term, key, value) for key, value in term.values.items()]
         if isinstance(term, Initial):
             return self._by_support(term, name, "initial", self._initial_place(term), parts)
@@ -126,7 +148,11 @@ class Translator:
     def _stated_part(self, term: Term, key: str, value: Any) -> tuple[str, Part]:
         quantity = self.names.parse(key)
         takes_derivatives = isinstance(term, Dirichlet | Initial)
-        if quantity is None or not quantity.of_field or not (takes_derivatives or key in self.names.inputs):
+        if (
+            quantity is None
+            or not quantity.of_field
+            or not (takes_derivatives or self.names.declared(key) in self.names.inputs)
+        ):
             raise ValueError(unknown_name(key, self.names.inputs, "field"))
         if quantity.kind == "gradient":
             raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
@@ -136,11 +162,11 @@ class Translator:
             if not isinstance(value, tuple | list) or len(value) != 3:
                 raise TypeError(f"Write Robin({key}=(a, b, g)) for a*{key} + b*{key}_n = g; got {value!r}.")
             a, b, value = value
-            products = [(bind(a, self.names), quantity), (bind(b, self.names), slope)]
+            products = [(self._bind(a), quantity), (self._bind(b), slope)]
         return quantity.owner, self._linear(products, value)
 
     def _linear(self, products: Sequence[tuple[Bound | None, Quantity]], value: Any) -> Part:
-        return _linear_part(products, bind(value, self.names), bind(-1, self.names))
+        return _linear_part(products, self._bind(value), bind(-1, self.names))
 
     def _by_support(
         self, term: Term, name: str, kind: Kind, place: Place, parts: Sequence[tuple[str, Part]]
@@ -171,18 +197,19 @@ class Translator:
         period = self.domain.high[column] - self.domain.low[column]
         if np.isinf(period) or term.on is not None:
             raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
-        if strangers := [field for field in term.fields or () if field not in self.names.inputs]:
+        if strangers := [field for field in self._fields_of(term) if field not in self.names.inputs]:
             raise ValueError(unknown_name(strangers[0], self.names.inputs, "field"))
         start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
         parts, used = [], [quantity for equation in equations for quantity in equation.quantities]
-        for field in term.fields or self.names.inputs:
+        axis = self.names.declared(term.axis)
+        for field in self._fields_of(term):
             order = max((q.order(column) for q in used if q.owner == field), default=0)
             home = self.supports.get(field, self.domain)
             reached = [home.contains(face.survey.coordinates).any() for face in (start, stop)]
             if sum(reached) == 1:
                 raise ValueError(f"{field} reaches only one end of {term.axis}. Name the periodic fields with fields=.")
             # A field that no equation differentiates along the axis follows from the others.
-            if term.axis in self.names.inputs[field] and (order or term.fields or not equations) and all(reached):
+            if axis in self.names.inputs[field] and (order or term.fields or not equations) and all(reached):
                 derivatives = [Quantity("derivative", field, (column,) * k) for k in range(max(order, 1))]
                 parts += [(field, Part([_quantity(derivative)])) for derivative in derivatives]
         shift = period * np.eye(self.names.axes.width)[column]
@@ -200,11 +227,11 @@ class Translator:
         return [replace(constraint, shift=shift, suffix=label + constraint.suffix) for constraint in constraints]
 
     def _interface(self, term: Interface, name: str) -> Constraint:
-        fields = term.first, term.second
+        fields = self.names.declared(term.first), self.names.declared(term.second)
         if strangers := [field for field in fields if field not in self.names.inputs]:
             raise ValueError(unknown_name(str(strangers[0]), self.names.inputs, "field"))
         homes = [self.supports[field] for field in fields if field in self.supports]
-        if term.first == term.second or (term.on is None and len(homes) < 2):
+        if fields[0] == fields[1] or (term.on is None and len(homes) < 2):
             raise ValueError('It joins two fields on two subdomains. State each as pk.Field("T1", on=subdomain).')
         place = self._place(term, self.domain) if term.on else homes[0].interface(homes[1])
         first, second = (Quantity("derivative", field) for field in fields)
@@ -212,9 +239,9 @@ class Translator:
         if term.flux is not None:
             if not isinstance(term.flux, tuple | list) or len(term.flux) != 2:
                 raise TypeError(f"flux= needs the two materials' coefficients, as in (400, 1.38); got {term.flux!r}.")
-            near, far = (bind(coefficient, self.names) for coefficient in term.flux)
+            near, far = (self._bind(coefficient) for coefficient in term.flux)
             first, second = (Quantity("normal_derivative", field, self.names.normal_columns) for field in fields)
-            opposed = Bound(partial(_product, far.function, -1), far.arguments)
+            opposed = Bound(partial(_negative, far.function), far.arguments)
             parts.append(self._linear([(near, first), (opposed, second)], 0))
         return self._constraint(term, name, "boundary", place, parts)
 
@@ -233,6 +260,13 @@ class Translator:
 
     def _constraint(self, term: Term, name: str, kind: Kind, place: Place, parts: list[Part]) -> Constraint:
         constraint = Constraint(name, kind, term, self.names, place, parts, self._samplers(term.sampler))
+        if kind == "boundary" and "n" in self.names.axes:
+            for quantity in constraint.quantities:
+                if quantity.kind == "derivative" and quantity.columns == self.names.axes.columns("n"):
+                    raise ValueError(
+                        f"On a boundary, {quantity.owner}_n could be the derivative along the normal or along the "
+                        "axis n. Rename the axis."
+                    )
         if isinstance(term.points, numbers.Real):
             if not 1 <= float(term.points) <= MOST_POINTS or float(term.points) % 1:
                 raise ValueError(f"points= needs a whole number from 1 to {MOST_POINTS:,}; got {term.points}.")
@@ -247,6 +281,7 @@ class Translator:
                 raise ValueError(unknown_name(axis, axes, "axis"))
             if not isinstance(choice, Sampler):
                 raise TypeError(f"sampler= needs a sampler such as pk.sampling.Sobol(); got {choice!r}.")
+        by_axis = {self.names.declared(axis): choice for axis, choice in by_axis.items()}
         return [by_axis.get(axis, Sobol()) for axis in axes for _ in axes.columns(axis)]
 
     def _listed(self, points: Any, place: Place) -> Points:

@@ -11,6 +11,9 @@ from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import propagate
 from pinnkit.derivatives.plan import plan_for
 
+# torch warns of its own internals when it first loads forward mode or the compiler.
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
+
 
 class Foreign(nn.Module):
     """A module with no jet rule, and a layer that it uses twice."""
@@ -29,6 +32,11 @@ class Rescaled(pk.nn.MLP):
         return super().forward(x) * x[:, :1]
 
 
+class Squeezed(Foreign):
+    def forward(self, x):
+        return super().forward(x).squeeze()
+
+
 def shared_layer():
     layer = nn.Linear(4, 4, bias=False)
     return nn.Sequential(nn.Linear(3, 4), nn.SiLU(), layer, nn.Tanh(), layer, nn.Softplus(), nn.Linear(4, 2))
@@ -42,6 +50,8 @@ NETWORKS = {
     "hpkm": lambda: pk.nn.HPKM(mlp=pk.nn.MLP([3, 4, 2]), kan=pk.nn.KAN([3, 2, 2], degree=4), xi=0.3),
     "dual": lambda: pk.nn.DualNetwork(u=pk.nn.KAN([3, 2, 1], degree=4), v=Foreign(outputs=1)),
     "foreign": Foreign,
+    "squeezed": Squeezed,
+    "squeezed dual": lambda: pk.nn.DualNetwork(u=Squeezed(outputs=1), v=Squeezed(outputs=1)),
     "subclass": lambda: Rescaled([3, 4, 2]),
     "sequential": shared_layer,
 }
@@ -137,3 +147,61 @@ def test_activation_derivatives_to_fifth_order(name):
     values = function(z.requires_grad_()[:, 0], 0)[0]
     for order, derivative in enumerate(derivatives):
         torch.testing.assert_close(derivative, nested(values, z, (0,) * order), rtol=1e-10, atol=1e-11)
+
+
+class Standardised(nn.Module):
+    """Normalisation over each group, from its definition."""
+
+    def __init__(self, groups, weight=1, bias=0):
+        super().__init__()
+        self.groups, self.weight, self.bias = groups, weight, bias
+
+    def forward(self, x):
+        x = x.unflatten(1, (self.groups, -1))
+        variance = (x**2).mean(-1, keepdim=True) - x.mean(-1, keepdim=True) ** 2
+        return ((x - x.mean(-1, keepdim=True)) / (variance + 1e-5).sqrt()).flatten(1) * self.weight + self.bias
+
+
+@pytest.mark.parametrize(
+    ("layer", "groups"),
+    [
+        (nn.LayerNorm(8), 1),
+        (nn.GroupNorm(2, 8), 2),
+        (nn.Sequential(nn.Unflatten(1, (2, 4)), nn.InstanceNorm1d(2), nn.Flatten()), 2),
+    ],
+)
+def test_normalisation_layers_match_nested_autograd_on_their_definition(layer, groups):
+    first, last = nn.Linear(1, 8), nn.Linear(8, 1)
+    network = nn.Sequential(first, layer, nn.Tanh(), last).double()
+    defined = Standardised(groups, *(nn.init.normal_(parameter) for parameter in layer.parameters()))
+    points = torch.rand(5, 1, dtype=torch.float64)
+    term = pk.Equation(lambda u_xx, u_xxx: u_xx + u_xxx, points=points, weight=5)
+    objective = pk.Objective(pk.Problem(pk.Box(x=(0, 1)), ["u"], [term]), network, scaling=False)
+    residual, jacobian = objective.linearise()
+
+    u = last(defined(first(points.requires_grad_())).tanh())[:, 0]
+    expected = nested(u, points, (0, 0)) + nested(u, points, (0, 0, 0))
+    rows = [torch.autograd.grad(r, [*network.parameters()], None, True, materialize_grads=True) for r in expected]
+    torch.testing.assert_close(residual, expected, rtol=1e-9, atol=1e-10)
+    torch.testing.assert_close(jacobian.dense(), torch.stack([torch.cat([g.flatten() for g in row]) for row in rows]))
+
+
+BEAM = pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(lambda u_xx: u_xx - 2), pk.Dirichlet(u=lambda x: x**2)])
+
+
+def test_rounding_in_a_wide_float32_network_is_not_taken_for_a_kink():
+    torch.manual_seed(10)
+    assert pk.Objective(BEAM, pk.nn.MLP([1, 460, 460, 1])).loss().isfinite()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("widths", "activation"), [([460, 460], nn.ReLU), ([4], nn.ReLU), ([20], nn.LeakyReLU)])
+def test_a_network_with_kinks_is_refused(widths, activation, dtype):
+    with pytest.raises(pk.ProblemError, match="not that smooth"):
+        pk.Objective(BEAM, pk.nn.MLP([1, *widths, 1], activation).to(dtype))
+
+
+def test_a_module_that_squeezes_its_output_trains_and_predicts_at_one_point():
+    solution = pk.solve(BEAM, Squeezed(1, 1), pk.GaussNewton(25), progress=False)
+    assert solution.predict(x=0.5)["u"] == pytest.approx(0.25, abs=1e-3)
+    assert solution.evaluate("u_x", x=0.5) == pytest.approx(1, abs=1e-2)

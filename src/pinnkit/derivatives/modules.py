@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from pinnkit.derivatives import functions
 from pinnkit.derivatives.chain import Derivatives
 from pinnkit.derivatives.jet import Jet
+from pinnkit.derivatives.normalisation import ElementaryNormalisation
 from pinnkit.derivatives.plan import Plan, partitions
 
 _TORCH_ACTIVATIONS: dict[type, Derivatives] = {
@@ -87,14 +88,27 @@ def channels_of(function: Callable[[Tensor], Tensor], jet: Jet) -> Tensor:
     return _channels(function, jet.plan, _live(jet), jet.data)
 
 
+def _as_rows(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """The output with a row per point, even if the function squeezes out a single column or a single point."""
+    out = function(x)
+    if out.ndim >= 2:
+        return out
+    return out[:, None] if out.shape == x.shape[:1] else out.reshape(1, -1)
+
+
+def _differentiable(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    with ElementaryNormalisation():
+        return _as_rows(function, x)
+
+
 def _by_autodiff(module: nn.Module, jet: Jet) -> Jet:
     if jet.plan.size == 1 and jet.tape is None:
-        return jet.holding(module(jet.value)[None])
+        return jet.holding(_as_rows(module, jet.value)[None])
     live = _live(jet)
     parameters = {name: p for name, p in module.named_parameters() if p.requires_grad}
 
     def projection(weights: dict[str, Tensor], data: Tensor, cotangent: Tensor) -> Tensor:
-        function = partial(torch.func.functional_call, module, weights)
+        function = partial(_differentiable, partial(torch.func.functional_call, module, weights))
         return (_channels(function, jet.plan, live, data[:, None])[:, 0] * cotangent).sum()
 
     def rows(cotangent: Tensor) -> list[Tensor]:
@@ -102,4 +116,5 @@ def _by_autodiff(module: nn.Module, jet: Jet) -> Jet:
         per_point = torch.func.vmap(torch.func.grad(projection), in_dims=(None, 1, 1))
         return list(per_point(weights, jet.data.detach(), cotangent).values())
 
-    return jet.holding(_channels(module, jet.plan, live, jet.data)).record(list(parameters.values()), rows)
+    channels = _channels(partial(_differentiable, module), jet.plan, live, jet.data)
+    return jet.holding(channels).record(list(parameters.values()), rows)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import propagate
 from pinnkit.derivatives.plan import plan_for
+from pinnkit.geometry.spelling import as_declared
 from pinnkit.nn import DualNetwork, KANLayer
 from pinnkit.nn.combined import working_modules
 from pinnkit.problem.binding import ProblemError
@@ -14,6 +15,9 @@ from pinnkit.problem.problem import Problem
 from pinnkit.training.model import Branch, FieldModel
 from pinnkit.training.scaling import Size, apply_sizes, estimate_sizes
 from pinnkit.training.windows import Marched
+
+_LINE_POINTS = 2001
+_SPACING = 2 / (_LINE_POINTS - 1)
 
 
 def assemble(
@@ -57,9 +61,9 @@ def assemble(
 def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, ...], nn.Module]:
     fields = list(problem.fields)
     if isinstance(model, DualNetwork):
-        if sorted(model.fields) != sorted(fields):
+        if sorted(as_declared(name, fields) for name in model.fields) != sorted(fields):
             raise ProblemError(f"The DualNetwork has networks for {model.fields}. Give one for each of {fields}.")
-        return {(field,): getattr(model, field) for field in fields}
+        return {(field,): getattr(model, as_declared(field, model.fields)) for field in fields}
     if len({(frozenset(problem.names.inputs[field]), problem.embedded.get(field)) for field in fields}) > 1:
         example = ", ".join(f"{field}=..." for field in fields)
         raise ProblemError(
@@ -106,23 +110,37 @@ def _require_smooth(branch: Branch, order: int) -> None:
                 f"The equations differentiate {branch.fields} to order {order}, and splines of degree {layer.degree} "
                 f"have kinks that the residual would miss. Use degree {order} or more; {order + 3} is accurate."
             )
-    count = 2001
-    direction = branch.scale.new_tensor([1 / (1 + 0.3 * column) for column in range(branch.width)])
-    line = branch.scale.new_zeros(order + 1, count, branch.width)
-    line[0] = torch.linspace(-1, 1, count, device=line.device)[:, None] * direction + (1 - direction) / 2
-    line[1:2] = direction
     try:
-        channels = propagate(branch.network, Jet(plan_for([(0,) * order]), line)).data.reshape(order + 1, count, -1)
+        channels = _along_line(branch, order)
     except NotImplementedError as error:
         raise ProblemError(
             f"torch cannot differentiate the model for {branch.fields} to order {order}. Write that operation from "
             f"elementary functions, or use another activation. ({error})"
         ) from error
-    for n in range(1, order + 1):
-        changes, slopes = channels[n - 1].diff(dim=0), (channels[n, 1:] + channels[n, :-1]) / (count - 1)
-        rounding = count * torch.finfo(line.dtype).eps * channels[n - 1].abs().max()
-        if (changes - slopes).abs().sum() > 0.1 * changes.abs().sum() + rounding:
-            raise ProblemError(
-                f"The equations differentiate {branch.fields} to order {order}, and the model is not that smooth. "
-                "Use an activation such as tanh in place of ReLU."
-            )
+    changes, slopes = channels[:-1].diff(dim=1), (channels[1:, 1:] + channels[1:, :-1]) * _SPACING / 2
+    excess = ((changes - slopes).abs() - 0.1 * changes.abs()).sum(dim=(1, 2))
+    excess -= _LINE_POINTS * torch.finfo(channels.dtype).eps * channels[:-1].abs().amax(dim=(1, 2))
+    if (excess > 0).any() and (excess > 4 * _rounding_noise(branch, order)).any():
+        raise ProblemError(
+            f"The equations differentiate {branch.fields} to order {order}, and the model is not that smooth. "
+            "Use an activation such as tanh in place of ReLU."
+        )
+
+
+def _along_line(branch: Branch, order: int, shift: float = 0.0) -> Tensor:
+    """The network and its derivatives along a line across its inputs, as `(order + 1, points, outputs)`."""
+    direction = branch.scale.new_tensor([1 / (1 + 0.3 * column) for column in range(branch.width)])
+    line = branch.scale.new_zeros(order + 1, _LINE_POINTS, branch.width)
+    positions = torch.linspace(shift - 1, shift + 1, _LINE_POINTS, device=line.device, dtype=line.dtype)
+    line[0] = positions[:, None] * direction + (1 - direction) / 2
+    line[1:2] = direction
+    return propagate(branch.network, Jet(plan_for([(0,) * order]), line)).data.reshape(order + 1, _LINE_POINTS, -1)
+
+
+def _rounding_noise(branch: Branch, order: int) -> Tensor:
+    """The noise in each derivative below `order`, summed along the line. Wide layers give far more than one ulp.
+
+    Rounding changes with each of two tiny shifts, and a kink is crossed by at most one of them.
+    """
+    shifted = torch.stack([_along_line(branch, order, k * _SPACING / 100)[:-1] for k in range(3)])
+    return shifted.diff(dim=0).abs().amin(dim=0).sum(dim=(1, 2))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pinnkit
 
 LAYERS = [
-    {"sampling", "derivatives", "display"},
+    {"sampling", "derivatives", "display", "memory"},
     {"geometry"},
     {"nn"},
     {"problem"},
@@ -43,4 +43,5 @@ def test_the_classical_solvers_share_only_the_problem_statement():
         "problem",
         "geometry",
         "sampling",
+        "memory",
     }

@@ -1,14 +1,14 @@
-"""Building an objective's Jacobian in the form that its size and the free memory allow."""
+"""Building an objective's Jacobian in the form that suits its size. The free memory can only refuse it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import psutil
 import torch
 from torch import Tensor, nn
 
+from pinnkit import memory
 from pinnkit.derivatives.jet import Outer
 from pinnkit.nn.combined import trained_parameters, working_modules
 from pinnkit.training.jacobian import Block, Jacobian, StreamedJacobian
@@ -25,7 +25,7 @@ _FEWEST_LAYERED_PARAMETERS = 6000
 
 def _free_bytes(objective: Objective) -> float:
     device = objective.model.branches[0].scale.device
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else memory.free_bytes()
     return objective.team.first(float(free))
 
 
@@ -35,7 +35,6 @@ class Lineariser:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self._buffers: dict[int, Tensor] = {}
-        self._dense_bytes = min(_MOST_DENSE_BYTES, _free_bytes(objective) / 4)
 
     @property
     def is_layered(self) -> bool:
@@ -57,13 +56,20 @@ class Lineariser:
     @property
     def is_bearable(self) -> bool:
         """Whether default training should use Gauss-Newton."""
-        return self.needed_bytes <= 2 * self._dense_bytes
+        return self.needed_bytes <= 2 * _MOST_DENSE_BYTES
+
+    @property
+    def _held_bytes(self) -> float:
+        """This rank's share of the Jacobian, if that is small enough to keep."""
+        share = 8 * self.objective.height * self.objective.size / self.objective.team.size
+        return share if share <= _MOST_DENSE_BYTES and not self.is_layered else 0.0
 
     def require_fit(self) -> None:
-        if (needed := self.needed_bytes) > (free := _free_bytes(self.objective)):
+        free = _free_bytes(self.objective) + sum(buffer.nbytes for buffer in self._buffers.values())
+        if (needed := self.needed_bytes + self._held_bytes) > free:
             raise ValueError(
                 f"Gauss-Newton on {self.objective.height:,} rows and {self.objective.size:,} parameters needs "
-                f"{needed / 1e9:,.1f} GB, and {free / 1e9:.1f} GB are free. Use fewer points or a smaller model, or "
+                f"{needed / 1e9:,.2f} GB, and {free / 1e9:.2f} GB are free. Use fewer points or a smaller model, or "
                 "train with pk.Adam and pk.LBFGS."
             )
 
@@ -74,7 +80,7 @@ class Lineariser:
         objective = self.objective
         if self.is_layered:
             return self._layered()
-        is_small = 8 * objective.height * objective.size <= self._dense_bytes * objective.team.size
+        is_small = 8 * objective.height * objective.size <= _MOST_DENSE_BYTES * objective.team.size
         if is_small and objective.team.size == 1:
             return self.dense()
         with torch.no_grad():

@@ -6,6 +6,8 @@ import torch
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
+
 PROBLEM = pk.problems.sine_poisson(waves=1).problem
 
 
@@ -47,6 +49,20 @@ def test_an_idle_branch_costs_nothing(xi, branch):
     both, alone = solve(PROBLEM, model, stages), solve(PROBLEM, getattr(model, branch), stages)
     assert both.history[-1]["parameters"] == count(getattr(model, branch))
     np.testing.assert_array_equal(both.history["loss"], alone.history["loss"])
+
+
+@pytest.mark.parametrize("xi", [0.0, 0.3])
+@pytest.mark.parametrize(
+    "transform", [None, lambda T, x: 300 + x * (2 - x) * T, lambda T, x: 300 + x * torch.exp(T / 300)]
+)
+def test_contributions_sum_to_a_field_with_built_in_conditions(transform, xi):
+    terms = [pk.Equation(lambda T_xx: T_xx + 40), pk.Dirichlet(T=lambda x: 300 + x, exact=transform is None)]
+    problem = pk.Problem(pk.Box(x=(0, 2)), [pk.Field("T", transform=transform)], terms)
+    solution, x = solve(problem, hybrid(xi), pk.GaussNewton(3)), np.linspace(0, 2, 7)
+    with torch.inference_mode():
+        mlp, kan = (share["T"] for share in solution.contributions(x=x).values())
+    np.testing.assert_allclose(mlp + kan, solution.predict(x=x)["T"], rtol=1e-13)
+    assert kan[0] == pytest.approx(300 * xi) and kan.any() == bool(xi)
 
 
 def test_contributions_sum_to_the_field():

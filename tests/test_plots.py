@@ -153,7 +153,7 @@ def test_slices_of_a_ball_share_a_scale_and_follow_its_shape():
     assert [ax.get_title() for ax in axes] == ["u at z = 0", "u at z = 0.8"]
     assert axes[0].collections[0].get_clim() == axes[1].collections[0].get_clim()
     x, y, values = mesh(axes[1])
-    expected = np.where(np.hypot(x, y) < 0.6, solution.predict(x=x, y=y, z=0.8)["u"], np.nan)
+    expected = solution.predict(x=np.where(np.hypot(x, y) < 0.6, x, np.nan), y=y, z=0.8)["u"]
     np.testing.assert_allclose(values, expected, atol=1e-12)
 
 
@@ -278,7 +278,7 @@ def test_solutions_stand_over_their_errors_on_shared_scales(study, plate):
     assert len({ax.get_ylim() for ax in axes[0]}) == 1
     axes = pk.plot.solutions({"first": plate}, lambda x: 10 + x)
     x, y, error = mesh(axes[1, 1])
-    expected = np.where(np.hypot(x - 1, y) < 0.5, np.nan, 10 + x - plate.predict(x=x, y=y)["u"])
+    expected = 10 + x - plate.predict(x=np.where(np.hypot(x - 1, y) < 0.5, np.nan, x), y=y)["u"]
     np.testing.assert_allclose(error, expected)
     assert axes[0, 1].collections[0].get_clim()[1] == 13
 

@@ -27,6 +27,7 @@ from pinnkit.plot.section import Section
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.contributions import hybrid_shares
+from pinnkit.training.keywords import explains_keywords
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.posterior import Recorded
 from pinnkit.training.regrid import Regrid
@@ -116,10 +117,11 @@ class Solution(Result):
     def contributions(self, **coordinates: Any) -> dict[str, dict[str, np.ndarray]]:
         """What the "mlp" and the "kan" of a hybrid add to each field, in physical units.
 
-        The two sum to the field, or to its logarithm if it is positive. They split its constant offset by ξ.
+        The two sum to the field, or to its logarithm if it is positive. They split its constant offset by ξ, and
+        likewise the values that exact conditions or a transform build in.
         """
-        points, shape = self.problem.axes.join(coordinates)
-        shares = hybrid_shares(self.model, points)
+        coverage, shape = self._covered(coordinates)
+        shares = hybrid_shares(self.model, coverage)
         return {name: {field: row.reshape(shape) for field, row in rows.items()} for name, rows in shares.items()}
 
     def check(self, tolerance: float = 1e-2, *, seeds: int = 0, classical_seconds: float = 3.0) -> Report:
@@ -163,6 +165,7 @@ class Solution(Result):
 Callback = Callable[[Solution], object]
 
 
+@explains_keywords
 def solve(
     problem: Problem,
     model: nn.Module | str | None = None,
@@ -227,7 +230,7 @@ def solve(
         try:
             callback(solution)
         except Exception as error:  # the solution is worth more than its last line of a log
-            warnings.warn(f"A callback raised {error!r} on the final solution.", stacklevel=2)
+            warnings.warn(f"A callback raised {error!r} on the final solution.", stacklevel=3)
     return solution
 
 

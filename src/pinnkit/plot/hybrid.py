@@ -9,6 +9,7 @@ from pinnkit.plot.canvas import axes_or_new, label, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.sweeps import XI_LABEL
 from pinnkit.training.contributions import hybrid_shares
+from pinnkit.training.coverage import Coverage
 from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def contributions(solution: Result, field: str | None = None, /, axes: Any = Non
     """
     field = field or next(iter(solution.problem.fields))
     section = Section(solution.problem, field, at)
-    shares = hybrid_shares(solution.model, section.points)
+    shares = hybrid_shares(solution.model, Coverage(solution.problem, section.points))
     if field not in shares["mlp"]:
         raise ValueError(unknown_name(field, shares["mlp"], "field of a hybrid"))
     axes = panels_or_new(axes, 3)

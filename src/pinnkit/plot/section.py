@@ -12,6 +12,7 @@ from pinnkit.geometry.domain import Domain
 from pinnkit.plot.canvas import colour_bar, colours_for, label
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
 from pinnkit.problem.setting import Setting
+from pinnkit.training.coverage import Coverage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,14 +54,15 @@ class Section:
         self._axes, self._nodes = axes, self._lifted(np.column_stack([grid.ravel() for grid in self.grids]))
         # A field that ignores an axis of space has the same value beside a hole as in it.
         self._masks = {r: r.contains(self._nodes) for r in regions if set(axes.space_columns) <= set(varying)}
-        self.inside = np.any([*self._masks.values()] or [np.ones(len(self._nodes))], axis=0)
+        masks = [*self._masks.values()] or [~Coverage(problem, self._nodes).beyond(name) for name in names]
+        self.inside, self._regions = np.any(masks, axis=0), regions
 
     @cached_property
     def points(self) -> np.ndarray:
         """The grid's nodes that lie where the fields live."""
         if not self.inside.any():
             raise ValueError(
-                f"The picture{self.held and ' at '}{self.held} misses {' and '.join(map(str, self._masks))}. "
+                f"The picture{self.held and ' at '}{self.held} misses {' and '.join(map(str, self._regions))}. "
                 "Hold the axes at values inside it."
             )
         return self._nodes[self.inside]

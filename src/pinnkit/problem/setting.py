@@ -1,6 +1,7 @@
 """What a solution needs of its problem in order to predict and plot: all but the terms."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,18 @@ class Setting:
     def observations(self) -> list[Constraint]:
         """The observed columns that are to be fitted. Those of weight zero are only watched."""
         return [c for c in self.constraints if c.kind == "observation" and c.term.weight != 0]
+
+    @cached_property
+    def periodic(self) -> Mapping[str, tuple[int, ...]]:
+        """The columns along which each field repeats, exactly or by training. A law repeats where its fields do."""
+        columns: dict[str, set[int]] = {field: set() for field in self.fields}
+        for constraint in self.constraints:
+            if constraint.shift is not None and (constraint.term.exact or constraint.term.weight != 0):
+                for field in getattr(constraint.term, "fields", None) or self.fields:
+                    columns[field].add(int(constraint.shift.argmax()))
+        for law in filter(self.names.is_law, self.fields):
+            columns[law] = set.intersection(*(columns[state] for state in self.names.inputs[law]))
+        return {field: tuple(sorted(own)) for field, own in columns.items() if own}
 
     def order(self, field: str, column: int | None = None) -> int:
         """The highest derivative of a field in the equations, in all or along one column."""

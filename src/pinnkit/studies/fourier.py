@@ -36,9 +36,9 @@ def spectrum(
         raise ValueError(f"count= needs a whole number of points from 2 up; got {count!r}.")
     start, end = _ends(problem, field, along, at)
     points = np.linspace(start, end, count, endpoint=False)
-    signals = {"fit": solution.predict(**problem.axes.split(points))[field]}
     if not problem.region(field).contains(points).all():
         raise ValueError("The line leaves the field's domain. Give a range that stays inside, as in x=(0, 0.4).")
+    signals = {"fit": solution.predict(**problem.axes.split(points))[field]}
     if exact is not None:
         truth = exact_values(problem, {field: exact} if callable(exact) else exact, points)
         if field not in truth:

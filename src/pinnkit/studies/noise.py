@@ -1,14 +1,13 @@
 """How trained solutions answer to noise in their inputs."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values, relative_error, unseen_points
-from pinnkit.training.result import ExtrapolationWarning, Result
+from pinnkit.training.result import Result
 
 
 def input_noise(
@@ -22,7 +21,8 @@ def input_noise(
 
     A level is the noise's standard deviation, in each axis's own units. Errors are measured from the exact fields at
     the clean points. The rows named "exact" put the noisy points into the exact fields: that error is the noise's own.
-    Noisy points may leave the domain, and those where the exact fields are not finite are left out of every row.
+    Noisy points may leave the domain, where the models extrapolate. Those where the exact fields are not finite are
+    left out of every row.
     """
     if not isinstance(solutions, Mapping) or not solutions or "exact" in solutions:
         raise ValueError('Give the solutions by name, as in {"hybrid": solution}, and keep the name "exact" free.')
@@ -41,8 +41,7 @@ def input_noise(
         kept = np.isfinite([*floor.values(), *truth.values()]).all(axis=0)
         if not kept.any():
             raise ValueError(f"The exact solution is not finite at any point with noise {level:g}. Use lower levels.")
-        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-            found = {name: solution.predict(**problem.axes.split(noisy)) for name, solution in solutions.items()}
+        found = {name: solution.model_values(noisy) for name, solution in solutions.items()}
         for name, fields in (found | {"exact": floor}).items():
             error = relative_error({f: fields[f][kept] for f in truth}, {f: truth[f][kept] for f in truth})
             table.append({"network": name, "noise": level, "error": error})

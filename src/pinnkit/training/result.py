@@ -1,7 +1,6 @@
 """A trained model with its problem: predictions and expressions at any points."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -15,11 +14,13 @@ from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.places import Points
 from pinnkit.nn import DualNetwork
 from pinnkit.nn.combined import count_trained
-from pinnkit.problem.binding import bind
+from pinnkit.problem.binding import bind, known_value
 from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.batch import chunks
+from pinnkit.training.coverage import Coverage
+from pinnkit.training.coverage import ExtrapolationWarning as ExtrapolationWarning
 from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
@@ -28,12 +29,6 @@ from pinnkit.training.review import Review, review
 from pinnkit.training.summary import as_html, as_text, sections
 from pinnkit.training.train import Outcome
 from pinnkit.training.windows import Marched, Window
-
-_MARGIN = 0.1
-
-
-class ExtrapolationWarning(UserWarning):
-    """A solution was asked for values far outside its domain."""
 
 
 class Result:
@@ -106,10 +101,11 @@ class Result:
     def band(self, field: str, /, level: float = 0.95, **coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of a pointwise interval for a field, or for a name such as "u_x"."""
         self.stated("band")
-        points, shape = self.problem.axes.join(coordinates)
-        centre = self.evaluate(field, **coordinates)
-        reach = self.posterior.quantile(level) * self.posterior.std(bind(field, self.problem.names), points)
-        reach = reach.reshape(shape)
+        coverage, shape = self._covered(coordinates)
+        centre = self._evaluate(field, coverage, shape)
+        found, reach = ~np.isnan(centre).ravel(), np.full(len(coverage.points), np.nan)
+        reach[found] = self.posterior.std(bind(field, self.problem.names), coverage.points[found])
+        reach = self.posterior.quantile(level) * reach.reshape(shape)
         if field in self.problem.fields and self.problem.fields[field].positive:
             return centre * np.exp(-reach / centre), centre * np.exp(reach / centre)
         return centre - reach, centre + reach
@@ -141,62 +137,69 @@ class Result:
             for model, rows in self.model.pieces(points[chunk]):
                 yield model, chunk if len(rows) == len(points[chunk]) else rows + chunk.start
 
-    def _outside(self, fields: Iterable[str], points: np.ndarray) -> np.ndarray:
-        outside = np.zeros(len(points), dtype=bool)
-        for home in {self.problem.supports[field] for field in fields if field in self.problem.supports}:
-            outside |= ~home.contains(points)
-        return outside
+    def _covered(self, coordinates: dict[str, Any]) -> tuple[Coverage, tuple[int, ...]]:
+        points, shape = self.problem.axes.join(coordinates)
+        return Coverage(self.problem, points), shape
 
-    def _located(self, coordinates: dict[str, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
-        """The points and their shape. One far beyond an axis's range is more often a slip of units than meant."""
-        domain, (points, shape) = self.problem.domain, self.problem.axes.join(coordinates)
-        for label, values, low, high in zip(domain.axes.labels, points.T, domain.low, domain.high, strict=True):
-            margin = _MARGIN * (high - low)
-            if values.min(initial=low) < low - margin or values.max(initial=high) > high + margin:
-                message = f"Some points lie well outside {label} = ({low:g}, {high:g}), where nothing was solved."
-                warnings.warn(f"{message} Their values are extrapolated.", ExtrapolationWarning, stacklevel=3)
-        return points, shape
-
-    def predict(self, *unnamed: Any, **coordinates: Any) -> dict[str, np.ndarray]:
-        """Each field at the given coordinates, in their broadcast shape. It is NaN outside its own subdomain."""
-        if unnamed:
-            raise TypeError(f"Name the axes, as in predict({', '.join(f'{a}=...' for a in self.problem.axes)}).")
-        points, shape = self._located(coordinates)
+    def model_values(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Each field as `model` gives it at `(N, columns)` points. Outside the domain that is an extrapolation."""
         values = np.full((len(self.problem.fields), len(points)), np.nan)
         with torch.no_grad():
             for model, rows in self._by_pieces(points):
                 values[:, rows] = model(model.tensor(points[rows])).T.cpu().numpy()
-        for field, row in zip(self.problem.fields, values, strict=True):
-            row[self._outside([field], points)] = np.nan
-        return {field: row.reshape(shape) for field, row in zip(self.problem.fields, values, strict=True)}
+        return dict(zip(self.problem.fields, values, strict=True))
+
+    def predict(self, *unnamed: Any, **coordinates: Any) -> dict[str, np.ndarray]:
+        """Each field at the given coordinates, in their broadcast shape.
+
+        A periodic axis wraps round. A field is NaN outside its own subdomain and, with a warning, outside the domain.
+        """
+        if unnamed:
+            raise TypeError(f"Name the axes, as in predict({', '.join(f'{a}=...' for a in self.problem.axes)}).")
+        coverage, shape = self._covered(coordinates)
+        coverage.warn(self.problem.fields)
+        values = self.model_values(coverage.points)
+        for field, row in values.items():
+            row[coverage.missing([field])] = np.nan
+        return {field: row.reshape(shape) for field, row in values.items()}
 
     def evaluate(self, function: Callable[..., Any] | str, /, **coordinates: Any) -> Any:
         """Any expression, bound by parameter name as a residual is, or a name such as "u_x".
 
         The result is an array in the coordinates' broadcast shape, or a tuple of them if the function gives one.
+        It is NaN where `predict` gives NaN for a field that it uses.
         """
-        problem = self.problem
-        bound = bind(function, problem.names)
-        located, shape = self._located(coordinates)
-        quantities, points = list(bound.arguments.values()), Points.inside(located)
+        return self._evaluate(function, *self._covered(coordinates))
+
+    def _evaluate(self, function: Callable[..., Any] | str, coverage: Coverage, shape: tuple[int, ...]) -> Any:
+        problem, names = self.problem, self.problem.names
+        bound = bind(function, names)
+        quantities, points = list(bound.arguments.values()), Points.inside(coverage.points)
         if any(quantity.kind in ("normal", "normal_derivative") for quantity in quantities):
-            on_boundary, normals = problem.domain.sides(problem.names.normal_columns).locate(located)
+            on_boundary, normals = problem.domain.sides(names.normal_columns).locate(coverage.points)
             if not on_boundary.all():
                 raise ValueError("The expression uses the normal, so every point must lie on the boundary.")
-            points = Points(located, normals)
+            points = Points(coverage.points, normals)
+        given = Points(coverage.given, points.normals)  # the fields wrap round, and the expression's own x does not
         if bound.is_known or not len(points):
-            return (bound.at(problem.names, points) if len(points) else np.empty(0)).reshape(shape)
-        probe(bound, problem.names, points, is_residual=False)
+            return (bound.at(names, given) if len(points) else np.empty(0)).reshape(shape)
+        probe(bound, names, given, is_residual=False)
+        fields = dict.fromkeys(quantity.owner for quantity in quantities if quantity.of_field)
+        coverage.warn(fields, stacklevel=4)
+
+        def compute(model: FieldModel, rows: np.ndarray | slice) -> tuple[torch.Tensor, ...]:
+            known = {q: model.tensor(known_value(q, names, given[rows])) for q in quantities if q.is_known}
+            return bound(Evaluation(model, names, quantities, points[rows])() | known)
+
         with torch.no_grad():
             first = self.model.windows[0] if isinstance(self.model, Marched) else self.model
-            shapes = [result.shape[1:] for result in bound(Evaluation(first, problem.names, quantities, points[:2])())]
-            results = [np.full((len(points), *own), np.nan) for own in shapes]
-            for model, rows in self._by_pieces(located):
-                parts = bound(Evaluation(model, problem.names, quantities, points[rows])())
-                for result, part in zip(results, parts, strict=True):
+            results = [np.full((len(points), *part.shape[1:]), np.nan) for part in compute(first, slice(2))]
+            for model, rows in self._by_pieces(coverage.points):
+                for result, part in zip(results, compute(model, rows), strict=True):
                     result[rows] = part.cpu().numpy()
+        missing = coverage.missing(fields)
         for result in results:
-            result[self._outside([quantity.owner for quantity in quantities], located)] = np.nan
+            result[missing] = np.nan
         shaped = tuple(result.reshape(shape + result.shape[1:]) for result in results)
         return shaped if len(shaped) > 1 else shaped[0]
 

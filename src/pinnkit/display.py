@@ -1,15 +1,21 @@
 """Progress bars, and tables as text and as HTML. Whatever a user named stays text."""
 
 import html
+import sys
 import warnings
-from functools import partial
+from typing import Any
 
 from tqdm import TqdmWarning
 
 with warnings.catch_warnings(action="ignore", category=TqdmWarning):  # without ipywidgets, a text bar will do
     from tqdm.auto import tqdm
 
-progress_bar = partial(tqdm, dynamic_ncols=True, mininterval=0.5)
+
+def progress_bar(**options: Any) -> tqdm:
+    """A terminal or a notebook draws over the last bar. A log keeps them all, so it gets one a minute."""
+    is_watched = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
+    seconds = 0.5 if is_watched else 60
+    return tqdm(dynamic_ncols=True, mininterval=seconds, maxinterval=max(seconds, 10), **options)
 
 
 def text_table(rows: list[list[str]]) -> str:

@@ -1,6 +1,9 @@
 """What is exported reads back with the values of predict."""
 
+import csv
 import math
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import meshio
 import numpy as np
@@ -14,7 +17,8 @@ import pinnkit as pk
 from pinnkit.io.portable import Portable
 from pinnkit.nn import HPKM, KAN, MLP
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")  # torch's own, from its exporter
+# torch's own, from its exporter and its forward mode
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:`torch.jit.script:DeprecationWarning")
 
 
 def solved(domain, model=None):
@@ -42,17 +46,18 @@ def test_a_grid_goes_to_numpy_with_nan_in_its_holes(plate, tmp_path):
         x, y, u, slope = (file[name] for name in ("x", "y", "u", "grad_u[1]"))
     np.testing.assert_allclose(x[:, 0], np.linspace(0.5, 1.5, 21))
     inside = np.hypot(x - 1, y - 0.5) > 0.3 - 1e-9
-    np.testing.assert_allclose(u, np.where(inside, plate.predict(x=x, y=y)["u"], np.nan), rtol=1e-12)
-    np.testing.assert_allclose(slope[inside], plate.evaluate("u_y", x=x, y=y)[inside], rtol=1e-12)
+    assert np.isnan(u[~inside]).all()
+    np.testing.assert_allclose(u[inside], plate.predict(x=x[inside], y=y[inside])["u"], rtol=1e-12)
+    np.testing.assert_allclose(slope[inside], plate.evaluate("u_y", x=x[inside], y=y[inside]), rtol=1e-12)
 
 
 def test_a_line_or_listed_points_go_to_csv(plate, tmp_path):
     plate.export(path := tmp_path / "u.csv", x=np.array([0.1, 1.0, 1.9]), y=0.5)
-    table = pd.read_csv(path, float_precision="round_trip")
+    table = pd.DataFrame(np.genfromtxt(path, delimiter=",", names=True))
     assert table.to_dict("list") == {"x": [0.1, 1.9], "y": [0.5] * 2, "u": [*plate.predict(x=[0.1, 1.9], y=0.5)["u"]]}
     for points in (table, table[["x", "y"]].to_numpy(), {"x": [0.1, 1.9], "y": 0.5}):
-        plate.export(path, points)
-        assert pd.read_csv(path, float_precision="round_trip").equals(table)
+        plate.export(listed := tmp_path / "listed.csv", points)
+        assert listed.read_bytes() == path.read_bytes()
 
 
 @pytest.mark.parametrize("suffix", ["vtu", "vtk"])
@@ -90,6 +95,60 @@ def test_a_volume_has_hexahedra_that_are_not_inside_out(tmp_path):
 def test_a_mistaken_export_names_its_remedy(plate, name, options, complaint, tmp_path):
     with pytest.raises(ValueError, match=complaint):
         plate.export(tmp_path / name, **options)
+
+
+NAMES = ["flux, W/m2", "-k u_x", "=1+1", "u<0", "heat flux", "θ", 'a "b" & c', "5%20", "file", "allow_pickle", "a;=b"]
+NAMED = {name: lambda x, factor=factor: factor * x for factor, name in enumerate(NAMES)}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz", "vtu", "vtk"])
+def test_names_stay_text(plate, suffix, tmp_path):
+    plate.export(path := tmp_path / f"u.{suffix}", fields=NAMED, x=[0.25, 0.5], y=0.1)
+    if suffix == "csv":
+        headings, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+        assert not any(heading.startswith(tuple("=+-@")) for heading in headings)
+        found = {h.removeprefix("'"): column for h, column in zip(headings, np.array(rows, float).T, strict=True)}
+    elif suffix == "npz":
+        with np.load(path) as file:
+            found = dict(file)
+    elif suffix == "vtu":
+        assert [array.get("Name") for array in ElementTree.parse(path).find(".//PointData")] == ["x", "y", *NAMES]
+        assert path.read_bytes().isascii()
+        found = meshio.read(path).point_data
+    else:
+        found = {unquote(name): column for name, column in meshio.read(path).point_data.items()}
+    expected = {"x": [0.25, 0.5], "y": [0.1, 0.1]} | {name: [0.25 * i, 0.5 * i] for i, name in enumerate(NAMES)}
+    assert {name: column.ravel().tolist() for name, column in found.items()} == expected
+
+
+def test_no_name_overwrites_another_column(plate, tmp_path):
+    for fields in ({"x": "u"}, {"g": "grad_u", "g[0]": "u"}):
+        with pytest.raises(ValueError, match="is taken"):
+            plate.export(tmp_path / "u.csv", fields=fields, y=0.1)
+    with pytest.raises(ValueError, match="one line"):
+        plate.export(tmp_path / "u.csv", fields={"a\nb": "u"}, y=0.1)
+    plate.export(tmp_path / "u.csv", fields={"x": "x", "pair": lambda u, x: (u, 2 * x)}, x=[0.1, 0.2, 0.3], y=0.1)
+    table = pd.read_csv(tmp_path / "u.csv")
+    assert list(table) == ["x", "y", "pair[0]", "pair[1]"] and list(table["pair[1]"]) == pytest.approx([0.2, 0.4, 0.6])
+
+
+def test_listed_points_outside_give_nan_and_one_warning(plate, tmp_path):
+    with pytest.warns(UserWarning, match="1 of 2 points") as caught:
+        plate.export(tmp_path / "u.csv", {"x": [0.1, 1], "y": 0.5}, fields=["u", "u_x"])
+    assert len(caught) == 1 and pd.read_csv(tmp_path / "u.csv").isna().sum().tolist() == [0, 0, 1, 1]
+
+
+def test_exports_wrap_round_a_periodic_axis(tmp_path):
+    terms = [pk.Equation(lambda u, u_xx, v_x: (u_xx - u, v_x - u)), pk.Periodic("x", fields=["u"])]
+    ring = pk.solve(pk.Problem(pk.Box(x=(0.1, 0.8)), ["u", "v"], terms), MLP([1, 3, 2]), pk.Adam(1), progress=False)
+    x = np.array([0.1, 0.8, 0.9, -1.1])
+    u, v = ring.model(torch.tensor([[0.1], [0.8], [0.2], [0.3]], dtype=torch.float64)).detach().numpy().T
+    ring.export(tmp_path / "u.npz", x=x)
+    with np.load(tmp_path / "u.npz") as file:
+        np.testing.assert_allclose([file["u"], file["v"]], [u, [*v[:2], np.nan, np.nan]], atol=1e-13)
+    ring.export_model(tmp_path / "u.onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "u.onnx").run(["fields"], {"points": x[:, None]})
+    np.testing.assert_allclose(found.T, [u, ring.model(torch.tensor(x[:, None])).detach()[:, 1]], atol=1e-13)
 
 
 def assert_matches(run, solution):

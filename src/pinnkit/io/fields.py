@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +12,10 @@ import numpy as np
 
 from pinnkit.geometry.axes import as_floats
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.io.columns import vtk_name, write_csv, write_npz
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
 from pinnkit.problem.setting import Setting
+from pinnkit.training.coverage import Coverage, ExtrapolationWarning
 from pinnkit.training.result import Result
 
 _MOST_POINTS = 50_000_000
@@ -47,28 +51,51 @@ def export_fields(
     if points is not None and (at or resolution is not None):
         raise TypeError("Give either points=, or the axes and resolution= of a grid.")
     layout = _grid(setting, resolution, at) if points is None else _listed(setting, points)
-    columns = dict(zip(setting.axes.labels, layout.points.T, strict=True))
-    coordinates = setting.axes.split(layout.points[layout.inside])
-    predicted = result.predict(**coordinates)
-    wanted = [fields] if isinstance(fields, str) else fields or setting.fields.keys()
-    if not all(isinstance(name, str) for name in wanted):
+    names = [fields] if isinstance(fields, str) else fields or setting.fields.keys()
+    if not all(isinstance(name, str) for name in names):
         raise TypeError('Name each expression, as in fields={"flux": lambda u_x: -u_x}.')
-    for name in wanted:
-        what = wanted[name] if isinstance(wanted, Mapping) else name
-        values = predicted[what] if what in list(predicted) else result.evaluate(what, **coordinates)
-        for i, component in enumerate(values.reshape(len(values), -1).T):
-            columns[name if values.ndim == 1 else f"{name}[{i}]"] = column = np.full(len(layout.points), np.nan)
-            column[layout.inside] = component
+    if points is not None:
+        Coverage(setting, layout.points).warn(setting.fields, stacklevel=4)
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        columns = _columns(result, layout, names if isinstance(names, Mapping) else {name: name for name in names})
     with replacing(path) as draft:
         if suffix == ".npz":
-            arrays: dict[str, Any] = {name: column.reshape(layout.shape) for name, column in columns.items()}
-            with draft.open("wb") as file:
-                np.savez(file, **arrays)
+            write_npz(draft, {name: column.reshape(layout.shape) for name, column in columns.items()})
         elif suffix == ".csv":
-            table = np.column_stack(list(columns.values()))[layout.inside]
-            np.savetxt(draft, table, "%.17g", ",", header=",".join(columns), comments="", encoding="utf-8")
+            write_csv(draft, {name: column[layout.inside] for name, column in columns.items()})
         else:
-            _mesh(setting, layout, columns).write(draft, file_format=suffix[1:])
+            named = {vtk_name(name, suffix): column for name, column in columns.items()}
+            _mesh(setting, layout, named).write(draft, file_format=suffix[1:])
+
+
+def _columns(result: Result, layout: _Layout, wanted: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The axes, then each component of what is wanted."""
+    axes = result.problem.axes
+    columns, coordinates = (
+        dict(zip(axes.labels, layout.points.T, strict=True)),
+        axes.split(layout.points[layout.inside]),
+    )
+    predicted = result.predict(**coordinates)
+    for name, what in wanted.items():
+        if not re.fullmatch(r"[^\x00-\x1f\x7f]+", name):
+            raise ValueError(f"The name {name!r} is empty or has a control character. Give one line of text.")
+        if name in axes and what == name:  # the axes are written anyway
+            continue
+        values = predicted[what] if what in list(predicted) else result.evaluate(what, **coordinates)
+        values = np.stack(values, axis=1) if isinstance(values, tuple) else values
+        for i, component in enumerate(values.reshape(len(values), -1).T):
+            if (label := name if values.ndim == 1 else f"{name}[{i}]") in columns:
+                raise ValueError(
+                    f"The name {label!r} is taken by an axis or another column. Choose another in fields=."
+                )
+            columns[label] = np.full(len(layout.points), np.nan)
+            columns[label][layout.inside] = component
+    return columns
+
+
+def _contains(setting: Setting, points: np.ndarray) -> np.ndarray:
+    """Whether each point lies in the domain, or in one of its periodic copies."""
+    return setting.domain.contains(Coverage(setting, points).points)
 
 
 def _listed(setting: Setting, points: Any) -> _Layout:
@@ -107,7 +134,7 @@ def _grid(setting: Setting, resolution: int | None, at: Mapping[str, Any]) -> _L
         raise ValueError(f"The grid has {total:.1e} points. Hold some axes at a number, or lower resolution=.")
     rows = [np.linspace(line[0], line[1], count) if isinstance(line, tuple) else line for line in lines.values()]
     points = np.column_stack([grid.ravel() for grid in np.meshgrid(*rows, indexing="ij")])
-    if not (inside := domain.contains(points)).any():
+    if not (inside := _contains(setting, points)).any():
         raise ValueError(f"No point of the grid lies in {domain}. Check the axes' values, or raise resolution=.")
     return _Layout(points, tuple(sizes[column] for column in varying), varying, inside)
 
@@ -126,7 +153,7 @@ def _mesh(setting: Setting, layout: _Layout, columns: Mapping[str, np.ndarray]) 
         cells = np.column_stack([part.ravel() for part in shifted])
         cells = cells[layout.inside[cells].all(axis=1)]
         # A cell may span a slit between corners that are all inside.
-        cells = cells[setting.domain.contains((layout.points[cells[:, 0]] + layout.points[cells.max(axis=1)]) / 2)]
+        cells = cells[_contains(setting, (layout.points[cells[:, 0]] + layout.points[cells.max(axis=1)]) / 2)]
         if not len(cells):
             raise ValueError(f"No cell of the grid lies in {setting.domain}. Raise resolution=.")
     used, renumbered = np.unique(cells, return_inverse=True)

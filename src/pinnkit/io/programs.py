@@ -4,11 +4,36 @@ import copy
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from pinnkit.io.portable import Portable
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
 from pinnkit.problem.setting import Setting
 from pinnkit.training.result import Result
+
+
+class _Wrapped(nn.Module):
+    """A model that repeats each field along its periodic axes, as `predict` does."""
+
+    ends: Tensor
+
+    def __init__(self, model: nn.Module, setting: Setting, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model, self.periodic = model, [setting.periodic.get(field, ()) for field in setting.fields]
+        ends = np.stack([setting.domain.low, setting.domain.high, setting.domain.margin], axis=1)
+        self.register_buffer("ends", torch.tensor(ends, dtype=dtype, device="cpu"))
+
+    def forward(self, points: Tensor) -> Tensor:
+        values = {columns: self.model(self._wrap(points, columns)) for columns in dict.fromkeys(self.periodic)}
+        return torch.stack([values[columns][:, i] for i, columns in enumerate(self.periodic)], dim=-1)
+
+    def _wrap(self, points: Tensor, columns: tuple[int, ...]) -> Tensor:
+        wrapped = list(points.to(self.ends.dtype).unbind(dim=-1))
+        for column in columns:
+            x, (low, high, margin) = wrapped[column], self.ends[column].unbind()
+            turns = ((x - low) / (high - low)).floor()
+            wrapped[column] = torch.where((x < low - margin) | (x > high + margin), x - turns * (high - low), x)
+        return torch.stack(wrapped, dim=-1)
 
 
 def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> None:
@@ -17,7 +42,8 @@ def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> N
         raise TypeError(f"dtype must be torch.float64 or torch.float32; got {dtype}.")
     model = copy.deepcopy(result.model).to("cpu", dtype).requires_grad_(False).eval()
     example = model.tensor(result.problem.sample(37, np.random.default_rng(0)).coordinates)
-    exported = Portable(model).eval() if suffix == ".onnx" else model
+    whole = _Wrapped(model, result.problem, example.dtype).eval() if result.problem.periodic else model
+    exported = Portable(whole).eval() if suffix == ".onnx" else whole
     program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".pt2":

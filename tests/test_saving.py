@@ -18,6 +18,8 @@ from torch import nn
 import pinnkit as pk
 from pinnkit.nn import HPKM, KAN, MLP, DualNetwork
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
+
 FORMAT_1 = Path(__file__).parent / "data" / "format_1.pk"
 STEPS = pk.Adam(3)
 
@@ -241,8 +243,8 @@ def test_damaged_foreign_and_newer_files_give_clear_errors(tmp_path):
             write(file)
         with pytest.raises(pk.FileError, match="not a pinnkit solution"):
             pk.load(path)
-    with pytest.raises(pk.FileError, match=r"version 2.*Upgrade"):
-        pk.load(rewritten(path, lambda text: json.dumps(json.loads(text) | {"version": 2})))
+    with pytest.raises(pk.FileError, match=r"version 99.*Upgrade"):
+        pk.load(rewritten(path, lambda text: json.dumps(json.loads(text) | {"version": 99})))
     with pytest.raises(FileNotFoundError):
         pk.load(tmp_path / "missing.pk")
 

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
+from pinnkit.io.migration import migrated
 from pinnkit.io.writing import Location, replacing
 
-FORMAT, VERSION = "pinnkit solution", 1
+FORMAT, VERSION = "pinnkit solution", 2
 _INDEX = "solution.json"
 
 Document = dict[str, Any]  # JSON, with arrays among its values
@@ -81,7 +82,8 @@ def read(path: Path) -> Document:
                     "Upgrade pinnkit."
                 )
             arrays = {name: _array(archive.read(name)) for name in archive.namelist() if name != _INDEX}
-        return json.loads(index, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)
+        document = json.loads(index, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)
+        return migrated(document, VERSION)
 
 
 def _array(content: bytes) -> np.ndarray:

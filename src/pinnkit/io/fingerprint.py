@@ -1,5 +1,6 @@
 """Telling whether a saved run is the one asked for. Functions have no stable name, so their numbers are compared."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,6 +12,8 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from pinnkit.geometry.axes import as_floats
 from pinnkit.io.settings import describe_setting
+from pinnkit.io.statement import statement
+from pinnkit.io.versions import source_digest
 from pinnkit.nn import HPKM, KANLayer
 from pinnkit.problem.binding import known_value
 from pinnkit.problem.constraints import Constraint
@@ -24,9 +27,18 @@ Fingerprint = dict[str, Any]  # "text" must be equal, and "numbers" equal up to 
 
 _PROBES = 2048
 _MOST_RATES = 200_000
+_MOST_SINGLY = 64
 
 
 def same(first: Fingerprint, second: Fingerprint) -> bool:
+    if first.get("statement") and second.get("statement"):
+        # Another release may probe other points.
+        is_probed_alike = first["source"] == second["source"]
+        return _agree(first["statement"], second["statement"]) and (not is_probed_alike or _agree(first, second))
+    return _agree(first, second)
+
+
+def _agree(first: Fingerprint, second: Fingerprint) -> bool:
     if first["text"] != second["text"] or len(first["numbers"]) != len(second["numbers"]):
         return False
     mine, theirs = (np.reshape(fingerprint["numbers"], (-1, 4)) for fingerprint in (first, second))
@@ -39,8 +51,25 @@ def differences(mine: Mapping[str, Fingerprint], theirs: Mapping[str, Fingerprin
 
 
 def of_problem(problem: Problem) -> Fingerprint:
+    """Its residuals at some points, and its "statement", which shows what those points miss."""
+    return _of_probes(problem) | {"statement": _of_statement(problem), "source": source_digest()}
+
+
+def _of_statement(problem: Problem) -> Fingerprint:
+    items = list(statement(problem))
+    text = "\n".join(item for item in items if isinstance(item, str))
+    arrays = [np.nan_to_num(item.astype(float).ravel()) for item in items if not isinstance(item, str)]
+    # The entries of a short array are compared one by one, because they may be constants of any sizes.
+    singles = np.concatenate([array for array in arrays if len(array) <= _MOST_SINGLY]).clip(-1e300, 1e300)
+    long = _fingerprint([], [array for array in arrays if len(array) > _MOST_SINGLY])["numbers"]
+    numbers = np.append(np.column_stack([np.abs(singles), singles, singles, singles]), long)
+    return {"text": [hashlib.sha256(text.encode()).hexdigest()], "numbers": numbers}
+
+
+def _of_probes(problem: Problem) -> Fingerprint:
+    """Files of format 1 hold only this, so a change to it makes their problems unrecognisable."""
     setting = describe_setting(problem)
-    del setting["focus"]
+    del setting["focus"], setting["periodic"]
     formulas = [field.pop("transform") for field in setting["fields"]]
     text: list[Any] = [setting, [bool(steps) for steps in formulas], [f.guess for f in problem.fields.values()]]
     arrays: list[Any] = [problem.centre, problem.spread]

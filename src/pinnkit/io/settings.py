@@ -76,7 +76,8 @@ def describe_setting(setting: Setting) -> Document:
         for name, unknown in setting.unknowns.items()
     ]
     focus = {"centre": setting.centre.tolist(), "spread": setting.spread.tolist(), "tail": setting.tail_stretch}
-    return {"domain": describe_domain(setting.domain), "fields": fields, "unknowns": unknowns, "focus": focus}
+    outline = {"domain": describe_domain(setting.domain), "fields": fields, "unknowns": unknowns, "focus": focus}
+    return outline | {"periodic": {name: list(columns) for name, columns in setting.periodic.items()}}
 
 
 def restore_setting(saved: Document) -> Setting:
@@ -93,5 +94,8 @@ def restore_setting(saved: Document) -> Setting:
     homes = {repr(f["support"]): restore_domain(f["support"]) for f in fields.values() if f["support"]}
     setting.supports = {name: homes[repr(f["support"])] for name, f in fields.items() if f["support"]}
     setting.embedded = {name: tuple(f["periodic_columns"]) for name, f in fields.items() if f["periodic_columns"]}
+    setting.periodic = {name: tuple(columns) for name, columns in saved["periodic"].items()}
+    finite = np.flatnonzero(np.isfinite(setting.domain.high - setting.domain.low))
+    require(all(set(own) <= set(finite) for own in setting.periodic.values()), "a periodic axis is not finite")
     setting.transforms = {n: restore_formula(f["transform"], setting.axes) for n, f in fields.items() if f["transform"]}
     return setting

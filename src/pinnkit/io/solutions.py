@@ -16,7 +16,7 @@ from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model, restore_model
 from pinnkit.io.networks import as_array
 from pinnkit.io.settings import describe_setting, restore_setting
-from pinnkit.io.versions import source_digest, versions
+from pinnkit.io.versions import versions
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.history import History, Status
@@ -84,7 +84,7 @@ def _if_possible(what: str, describe: Callable[[], Any]) -> Any:
 
 
 def _identity(problem: Problem) -> Document:
-    return {"source": source_digest(), "problem": fingerprint.of_problem(problem)}
+    return {"problem": fingerprint.of_problem(problem)}
 
 
 def _describe_training(problem: Problem, snapshot: Snapshot) -> Document:
@@ -132,15 +132,24 @@ def restore_solution(
 
 
 def require_solved(problem: Problem, document: Document) -> None:
-    mine, theirs, identity = describe_setting(problem), document["setting"], document["fingerprint"]
+    mine, theirs = describe_setting(problem), document["setting"]
+    identity = document["checkpoint"]["identity"] if "checkpoint" in document else document["fingerprint"]
 
     def outline(setting: Document) -> list:
         fields = [[field[key] for key in ("name", "inputs", "positive")] for field in setting["fields"]]
         return [setting["domain"], fields, [[u["name"], u["bounds"]] for u in setting["unknowns"]]]
 
     is_same = outline(mine) == outline(theirs) and len(problem.constraints) == len(document["terms"])
-    if is_same and identity and identity["source"] == source_digest():  # another release may probe other points
+    if is_same and identity:
         is_same = fingerprint.same(identity["problem"], fingerprint.of_problem(problem))
+        if not is_same and identity["problem"]["statement"] is None:  # its release may have probed other points
+            warnings.warn(
+                "problem= does not give the residuals that the file recorded. A file of format 1 cannot tell another "
+                "problem from another release of pinnkit. If it is the problem that was solved, save the solution "
+                "again.",
+                stacklevel=3,
+            )
+            return
     if not is_same:
         raise FileError(
             "solves another problem than problem=. Pass the one that was solved, or go on to the new one with "

@@ -1,0 +1,22 @@
+"""Bringing the documents of earlier formats up to the present one, a version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+def _from_1(document: dict[str, Any]) -> None:
+    """Version 1 knows only of the exactly periodic axes, and tells a problem by its probes alone."""
+    setting = document["setting"]
+    setting["periodic"] = {f["name"]: f["periodic_columns"] for f in setting["fields"] if f["periodic_columns"]}
+    runs = [document[section]["identity"] for section in ("checkpoint", "sweep") if section in document]
+    for identity in filter(None, [document["fingerprint"], *runs]):
+        identity["problem"] |= {"statement": None, "source": identity.pop("source", None)}
+
+
+_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1}
+
+
+def migrated(document: dict[str, Any], version: int) -> dict[str, Any]:
+    for earlier in range(document["version"], version):
+        _STEPS[earlier](document)
+    return document | {"version": version}

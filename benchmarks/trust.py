@@ -1,152 +1,96 @@
-"""How well `solution.check()` estimates errors that are known, and whether it ever trusts a wrong solution.
+"""Whether the verdict ever passes a wrong answer or fails a right one, and how close its estimate is.
 
-python benchmarks/trust.py [PART_OF_A_NAME ...]
+python benchmarks/trust.py generated [PART_OF_A_NAME ...] [--seed 0] [--classical 1]
+python benchmarks/trust.py blind
+python benchmarks/trust.py listed
+
+An answer is wrong at over three times the tolerance, and right at under a third of it. Beside the tolerance of
+`converged`, each answer is judged at every power of ten from 1e-1 to 1e-8.
 """
 
-import sys
+import argparse
+import importlib
+import time
+import warnings
 from dataclasses import replace
 
-import cases
-import torch
+import numpy as np
 
 import pinnkit as pk
-from pinnkit import problems
-from pinnkit.studies import Table
 
 TOLERANCES = [10.0**-n for n in range(1, 9)]
+ROUNDING = 1e-11  # errors below this are not told apart
 
 
-def restated(case, edit):
-    """The case with its list of terms edited."""
-    problem = case.problem
-    return replace(case, problem=pk.Problem(problem.domain, list(problem.fields), edit(*problem.terms)))
+def classical_claim(trial, seconds):
+    """The error that `reference.converged` claims over its true one."""
+    try:
+        solution = pk.reference.converged(trial.problem, seconds=seconds)
+    except (pk.reference.OutOfReach, pk.reference.NotConverged, pk.reference.NotUnique):
+        return np.nan
+    return max(*solution.error.values(), ROUNDING) / max(*trial.error(solution).values(), ROUNDING)
 
 
-def with_points(case, count):
-    return restated(case, lambda equation, *rest: [replace(equation, points=count, sampler=pk.sampling.Sobol()), *rest])
-
-
-def held_only(case, place):
-    return restated(
-        case,
-        lambda equation, edge, *rest: [
-            equation,
-            pk.Dirichlet(**edge.values, on=place(case.problem.domain)),
-            *rest,
-        ],
+def run(trial, classical_seconds):
+    options = trial.options()
+    started = time.perf_counter()
+    solution = pk.solve(trial.problem, progress=False, **options)
+    seconds, converged, status = time.perf_counter() - started, solution.converged, solution.status
+    true, estimate, tolerance = (
+        np.max([*trial.error(solution).values()]),
+        max(solution.error.values()),
+        solution.tolerance,
     )
+    report = solution.check(tolerance, classical_seconds=classical_seconds)
+    return {
+        "name": trial.name,
+        "true": true,
+        "estimate": estimate,
+        "tolerance": tolerance,
+        "converged": converged,
+        "contradicted": converged != report.ok,
+        "wrongly ok": sum(replace(report, tolerance=t).ok and not true <= 3 * t for t in TOLERANCES),
+        "classical": classical_claim(trial, classical_seconds) if classical_seconds else np.nan,
+        "over time": seconds - options.get("seconds", np.inf),
+        "status": status,
+    }
 
 
-def steps(count, *widths, activation="tanh"):
-    return lambda: {"model": pk.nn.MLP(widths, activation), "stages": [pk.GaussNewton(count)]}
+def summarise(rows):
+    true, estimate, tolerance, converged, claims = (
+        np.array([row[key] for row in rows]) for key in ("true", "estimate", "tolerance", "converged", "classical")
+    )
+    is_wrong, is_right, is_within = ~(true <= 3 * tolerance), true < tolerance / 3, true < tolerance
+    ratios = (estimate.clip(ROUNDING) / true.clip(ROUNDING))[np.isfinite(true)]
+    print(f"\n{len(rows)} problems")
+    print(f"wrong answers that passed: {(is_wrong & converged).sum()} of {is_wrong.sum()}")
+    print(f"right answers that failed: {(is_right & ~converged).sum()} of {is_right.sum()}")
+    print(f"answers within the tolerance that failed: {(is_within & ~converged).sum()} of {is_within.sum()}")
+    print(f"estimates within a factor of 5: {((ratios > 0.2) & (ratios < 5)).sum()} of {len(ratios)}", end="")
+    print(f", {(ratios <= 0.2).sum()} too low")
+    print(f"passed wrongly at any power of ten: {sum(bool(row['wrongly ok']) for row in rows)}")
+    print(f"check() and converged differ: {sum(row['contradicted'] for row in rows)}")
+    print(f"classical claims under a tenth of the true error: {(claims < 0.1).sum()} of {(claims >= 0).sum()}")
+    print(f"most seconds over a time limit: {max(0, *(row['over time'] for row in rows)):.2f}")
 
 
-def adam(count, *widths):
-    return lambda: {"model": pk.nn.MLP(widths), "stages": [pk.Adam(count, 1e-2)]}
-
-
-def down_to(tolerance):
-    return lambda: {"tolerance": tolerance}
-
-
-WELL_POSED = {
-    "Poisson": (problems.poisson(), down_to(1e-6)),
-    "Poisson, undertrained": (problems.poisson(), steps(15, 1, 16, 16, 1)),
-    "Poisson, 14 points": (with_points(problems.poisson(), 14), steps(40, 1, 16, 16, 1, activation="sine")),
-    "sine Poisson, Adam": (problems.sine_poisson(), adam(400, 1, 16, 16, 1)),
-    "sine Poisson, 20 points": (with_points(problems.sine_poisson(), 20), steps(40, 1, 16, 16, 1)),
-    "advection": (problems.advection(), down_to(1e-6)),
-    "advection, Adam": (problems.advection(), adam(200, 2, 12, 12, 1)),
-    "advection, KAN": (
-        problems.advection(),
-        lambda: {"model": pk.nn.KAN([2, 3, 1]), "stages": pk.GaussNewton(12)},
-    ),
-    "Helmholtz, undertrained": (problems.helmholtz(), steps(8, 2, 14, 14, 1, activation="sine")),
-    "Helmholtz, 25 steps": (problems.helmholtz(), steps(25, 2, 14, 14, 1, activation="sine")),
-    "Helmholtz, 100 points": (
-        with_points(problems.helmholtz(), 100),
-        steps(30, 2, 14, 14, 1, activation="sine"),
-    ),
-    "convection-diffusion, undertrained": (problems.convection_diffusion(), steps(8, 2, 10, 10, 10, 1)),
-    "convection-diffusion": (problems.convection_diffusion(), down_to(1e-3)),
-    "Burgers, Adam": (problems.burgers(), adam(200, 2, 12, 12, 1)),
-    "Burgers": (problems.burgers(), down_to(1e-3)),
-    "nonlinear bump": (cases.nonlinear_bump(), steps(20, 2, 12, 12, 1)),
-    "nonlinear bump, 60 points": (with_points(cases.nonlinear_bump(), 60), steps(30, 2, 12, 12, 1)),
-    "boundary layer": (cases.boundary_layer(), down_to(1e-5)),
-    "boundary layer, undertrained": (cases.boundary_layer(), steps(10, 1, 8, 8, 1)),
-    "heat in a plate": (cases.heat_in_a_plate(), steps(15, 3, 12, 12, 1)),
-    "cantilever, Adam": (cases.cantilever(), adam(200, 1, 12, 12, 1)),
-    "Kovasznay": (problems.kovasznay(), steps(15, 2, 12, 12, 3)),
-    "collapse: oscillator to t = 300": (cases.oscillator(300), steps(30, 1, 16, 16, 1)),
-    "collapse: oscillator to t = 40": (cases.oscillator(40), adam(400, 1, 16, 16, 1)),
-    "collapse: fast convection": (problems.convection(), steps(10, 2, 12, 12, 1)),
-    "10-D Poisson, undertrained": (problems.high_dimensional_poisson(), steps(4, 10, 16, 16, 1)),
-    "10-D Poisson": (problems.high_dimensional_poisson(), steps(15, 10, 24, 1, activation="sine")),
-    "10-D Gaussian": (cases.gaussian_in(10), steps(12, 10, 14, 14, 1)),
-    "5-D Gaussian": (cases.gaussian_in(5), steps(15, 5, 14, 14, 1)),
-    "unbounded line": (cases.whole_line(), down_to(1e-5)),
-    "unbounded line, Adam": (cases.whole_line(), adam(200, 1, 12, 12, 1)),
-    "unbounded half-plane": (cases.half_plane(), steps(20, 2, 12, 12, 1)),
-}
-NOT_UNIQUE = {
-    "missing: one end": (held_only(problems.sine_poisson(), lambda box: box.face(x=0)), down_to(1e-5)),
-    "missing: one side": (
-        held_only(problems.helmholtz(), lambda box: box.boundary.where(lambda x: x < 1)),
-        down_to(1e-4),
-    ),
-    "missing: part of a side": (
-        held_only(cases.nonlinear_bump(), lambda box: box.boundary.where(lambda x, y: (x < 2) | (y < 0.5))),
-        steps(20, 2, 12, 12, 1),
-    ),
-    "missing: initial values": (
-        restated(cases.heat_in_a_plate(), lambda *terms: terms[:2]),
-        steps(15, 3, 12, 12, 1),
-    ),
-    "missing: inflow": (restated(problems.advection(), lambda *terms: terms[:2]), down_to(1e-5)),
-    "missing: the pressure's pin": (
-        restated(problems.kovasznay(), lambda *terms: terms[:2]),
-        steps(15, 2, 12, 12, 3),
-    ),
-    "missing: a face in 10-D": (
-        held_only(cases.gaussian_in(10), lambda box: box.boundary.where(lambda x: x[:, 3] < 1)),
-        steps(12, 10, 14, 14, 1),
-    ),
-}
-
-
-def main(filters):
-    table = Table()
-    for name, (case, settings) in (WELL_POSED | NOT_UNIQUE).items():
-        if filters and not any(part in name for part in filters):
-            continue
-        torch.manual_seed(0)
-        solution = pk.solve(case.problem, progress=False, **settings())
-        true = case.error(solution, count=5000)
-        row = {"case": name, "true": true, "converged": solution.converged}
-        for title, seconds in (("", 3), (" with no grid", 0)):
-            report = solution.check(classical_seconds=seconds)
-            # At each tolerance that the solution misses threefold, the report must object.
-            wrongly_ok = [
-                t for t in TOLERANCES if replace(report, tolerance=t).ok and (true > 3 * t or name in NOT_UNIQUE)
-            ]
-            row |= {
-                f"estimate{title}": report.error["u"],
-                f"ok{title}": report.ok,
-                f"wrongly ok{title}": len(wrongly_ok),
-            }
-        table.append(row | {"unique": report.unique})
-        print(
-            *(f"{value:.1e}" if isinstance(value, float) else value for value in table[-1].values()),
-            flush=True,
-        )
-    print(table)
-    well_posed = [row for row in table if row["case"] in WELL_POSED]
-    for title in ("", " with no grid"):
-        close = sum(0.2 <= row[f"estimate{title}"] / row["true"] <= 5 for row in well_posed)
-        wrong = sum(row[f"wrongly ok{title}"] for row in table)
-        print(f"check{title}: {close} of {len(well_posed)} within a factor of 5; wrongly ok {wrong} times")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("set", choices=["generated", "blind", "listed"])
+    parser.add_argument("names", nargs="*", help="run only the problems whose names contain one of these")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--classical", type=float, default=1.0, help="seconds for each classical solution")
+    options = parser.parse_args()
+    warnings.filterwarnings("error", message="Traceback")  # a crash is no verdict
+    module = importlib.import_module("trust_cases" if options.set == "generated" else f"trust_{options.set}")
+    rows = []
+    for trial in module.generate(options.seed) if options.set == "generated" else module.generate():
+        if not options.names or any(part in trial.name for part in options.names):
+            rows.append(row := run(trial, options.classical))
+            figures = f"true {row['true']:.1e}, estimate {row['estimate']:.1e}, classical {row['classical']:.2g}"
+            print(f"{row['name']}\n    {figures}; {row['status']}", flush=True)
+    summarise(rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

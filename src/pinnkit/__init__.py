@@ -22,6 +22,7 @@ from pinnkit.problem.terms import (
     Robin,
 )
 from pinnkit.solution import Report, Solution, load, solve
+from pinnkit.training.coverage import ExtrapolationWarning
 from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton
@@ -40,6 +41,7 @@ __all__ = [
     "Disk",
     "Domain",
     "Equation",
+    "ExtrapolationWarning",
     "Field",
     "FileError",
     "GaussNewton",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit import plot
-from pinnkit.checks.check import Inquiry
+from pinnkit.checks import verdict as verdicts
+from pinnkit.checks.expressions import errors_of
+from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.report import Findings
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.io import container
@@ -24,9 +27,12 @@ from pinnkit.io.solutions import Origin, describe_solution, require_solved, rest
 from pinnkit.io.writing import Location, resolved
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
+from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.contributions import hybrid_shares
+from pinnkit.training.coverage import Coverage
+from pinnkit.training.history import Verdict
 from pinnkit.training.keywords import explains_keywords
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.posterior import Recorded
@@ -38,14 +44,16 @@ from pinnkit.training.train import Outcome, train
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Expression = Callable[..., Any] | str
+
 
 class Report(Findings):
     __doc__ = Findings.__doc__
 
     def plot(self, **at: Any) -> Figure:
         """Where the estimated error of each field lies."""
-        figure, axes = panels(len(self.error))
-        for ax, field in zip(axes, self.error, strict=True):
+        figure, axes = panels(len(self.problem.fields))
+        for ax, field in zip(axes, self.problem.fields, strict=True):
             section = Section(self.problem, field, at, resolution=100)
             errors = self.error_at(section.points)[field]
             section.draw(ax, errors, f"estimated error of {field}", signed=not self.problem.observations)
@@ -61,9 +69,10 @@ class Solution(Result):
         outcome: Outcome,
         origin: Origin,
         recorded: Recorded | None = None,
+        verdict: Verdict | None = None,
         request: Request | None = None,
     ) -> None:
-        super().__init__(problem, outcome, recorded)
+        super().__init__(problem, outcome, recorded, verdict)
         self._origin, self._request = origin, request
 
     @property
@@ -124,22 +133,99 @@ class Solution(Result):
         shares = hybrid_shares(self.model, coverage)
         return {name: {field: row.reshape(shape) for field, row in rows.items()} for name, rows in shares.items()}
 
-    def check(self, tolerance: float = 1e-2, *, seeds: int = 0, classical_seconds: float = 3.0) -> Report:
-        """Whether each field can be trusted to a relative L2 error of `tolerance`, judged without the truth.
+    @cached_property
+    def _inquiry(self) -> Inquiry:
+        inquiry = Inquiry(self)
+        if self.outcome.reason != "time limit" and inquiry.is_undecided(self.tolerance):
+            inquiry.refine()
+        return inquiry
 
+    def _judge(self) -> Findings:
+        """Bring the verdict up to date with all of the evidence."""
+        found = verdicts.findings(self._inquiry, self.tolerance)
+        self.verdict = verdicts.verdict_of(self.outcome, found)
+        return found
+
+    @property
+    def tolerance(self) -> float:
+        """The relative error that `converged` stands for."""
+        return self.verdict.tolerance or self.settings["tolerance"] or verdicts.default_tolerance(self)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the solution is determined, and its estimated `error` is within `tolerance`."""
+        if not self.verdict.error and self.outcome.reason in ("running", "interrupted") and self._has_terms:
+            self._judge()
+        return self.verdict.converged
+
+    @property
+    def error(self) -> dict[str, float]:
+        """Each field's estimated root mean square error, over that field's standard deviation."""
+        if not self.verdict.error:
+            self.stated("The error of this solution")
+            self._judge()
+        return dict(self.verdict.error)
+
+    @property
+    def _has_terms(self) -> bool:
+        return isinstance(self.problem, Problem)
+
+    def _errors_of(self, function: Expression, coverage: Coverage) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        """An expression's results at the points, their entries side by side, and the errors of those."""
+        bound, count = bind(function, self.stated("An expression's error").names), len(coverage.points)
+        values = self._evaluate(bound, coverage, (count,))
+        results = list(values) if isinstance(values, tuple) else [values]
+        entries = np.column_stack([result.reshape(count, math.prod(result.shape[1:])) for result in results])
+        points = self._with_normals(bound, coverage.points)
+        return results, entries, errors_of(self._inquiry.estimate, bound, points, entries)
+
+    def evaluate_error(self, function: Expression, /, **coordinates: Any) -> Any:
+        """The estimated size of the error of `evaluate` for the same arguments, in the same shape and units."""
+        coverage, shape = self._covered(coordinates)
+        results, _, errors = self._errors_of(function, coverage)
+        ends = np.cumsum([math.prod(result.shape[1:]) for result in results])[:-1]
+        parts = np.split(np.hypot(*errors), ends, axis=1)
+        sizes = tuple(part.reshape(shape + result.shape[1:]) for part, result in zip(parts, results, strict=True))
+        return sizes if len(sizes) > 1 else sizes[0]
+
+    def _relative_error_of(self, function: Expression) -> float:
+        """Over the expression's root mean square, since the zero of a flux or a current is no matter of choice."""
+        points = self._inquiry.points_for(bind(function, self.problem.names))
+        _, entries, errors = self._errors_of(function, Coverage(self.problem, points))
+        return float(np.sqrt(np.nansum(errors**2) / max(np.nansum((entries - errors[0]) ** 2), 1e-300)))
+
+    def check(
+        self,
+        tolerance: float = 1e-2,
+        *,
+        expressions: Mapping[str, Expression] | None = None,
+        seeds: int = 0,
+        classical_seconds: float = 3.0,
+    ) -> Report:
+        """Whether each field can be trusted to a relative error of `tolerance`, judged without the truth.
+
+        It reads the same evidence as `converged`. What it adds to that, it adds for `converged` and `status` too.
+
+        expressions: anything else to judge, by name, as `evaluate` takes it: `{"flux": lambda u_x: -k * u_x}`.
         seeds: how many more times to solve the problem, to see how far the solutions spread.
         classical_seconds: the time to spend on a classical solution to compare with, or 0 for none.
         """
         problem = self.stated("check")
-        inquiry = Inquiry(self, tolerance)
+        if not 0 < tolerance < math.inf:
+            raise ValueError(f"tolerance= needs a positive relative error, such as 1e-2; got {tolerance}.")
+        if not isinstance(expressions, Mapping | None) or not set(expressions or ()).isdisjoint(problem.fields):
+            raise TypeError('expressions= needs a dict whose names are not those of fields, as in {"flux": "u_x"}.')
+        inquiry = self._inquiry
         if classical_seconds:
-            inquiry.compare_with_classical(classical_seconds)
+            inquiry.compare_with_classical(classical_seconds, min(tolerance, self.tolerance))
         # A file holds neither the untrained model nor the stages' code, so a loaded solution meets default ones.
         limits = {name: self.settings[name] for name in ("seed", "seconds", "tolerance")}
-        first = self._request or Request.of(problem, self.settings["family"], progress=False, **limits)
-        others = [replace(first, seed=first.seed + 1 + index) for index in range(seeds)]
-        inquiry.compare_with_seeds([Result(problem, train(request)) for request in others])
-        return Report(**vars(inquiry.findings()))
+        for index in range(seeds):
+            first = self._request or Request.of(problem, self.settings["family"], progress=False, **limits)
+            inquiry.compare_with(_solved(replace(first, seed=first.seed + 1 + index)))
+        self._judge()
+        errors = {name: self._relative_error_of(function) for name, function in (expressions or {}).items()}
+        return Report(**vars(verdicts.findings(inquiry, tolerance, errors)))
 
     def plot(self, exact: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None, **at: Any) -> Figure:
         """Each field, its error if `exact` gives the truth, the fit to any readings, each constant, and the loss.
@@ -191,7 +277,8 @@ def solve(
         default, "kan" or "hybrid".
     stages: optimisers to run in turn. By default Gauss-Newton runs until it is done.
     seconds: a time limit for this call. Giving one also asks for all the accuracy that fits in it.
-    tolerance: the relative residual at fresh points to stop at, and to count as converged.
+    tolerance: the estimated relative error to stop at, and to count as converged. Without it, training takes what
+        accuracy is cheap, and 1e-3 counts as converged; with readings, 1e-2 or their noise.
     seed: fixes the points, and the initial weights of a model that is built here.
     device: where to train. By default that is where the model is, or torch's default device.
     dtype: torch.float64 or torch.float32.
@@ -211,19 +298,11 @@ def solve(
     options = {"seconds": seconds, "tolerance": tolerance, "seed": seed, "dtype": dtype, "scaling": scaling}
     options |= {"windows": windows, "progress": progress, "distributed": distributed}
     request = Request.of(problem, model, stages, device, **options)
-    solution_of = partial(Solution, problem, origin=Origin.of(request), request=request)
-
-    def watch(outcome: Outcome) -> bool:
-        so_far = solution_of(outcome)
-        answers = [callback(so_far) for callback in listed]
-        # A logger may return anything, such as a count of characters.
-        return any(answer is True or answer is np.True_ for answer in answers)
-
     keeper = None if checkpoint is None else Checkpoint(checkpoint, request)
     if keeper and keeper.finished:
         with container.reading(keeper.path):
             return restored(keeper.finished, request)
-    solution = solution_of(train(keeper.request if keeper else request, watch if listed else None, keeper))
+    solution = _solved(request, listed, keeper)
     if keeper:
         keeper.write(solution)
     for callback in listed if solution.status.reason not in ("stopped", "failed") else ():
@@ -234,9 +313,34 @@ def solve(
     return solution
 
 
+def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkpoint | None = None) -> Solution:
+    solution_of = partial(Solution, request.problem, origin=Origin.of(request), request=request)
+    judged: Solution | None = None
+
+    def judge(outcome: Outcome) -> float:
+        nonlocal judged
+        judged = solution_of(outcome)
+        return verdicts.shortfall(judged._judge())
+
+    def watch(outcome: Outcome) -> bool:
+        so_far = solution_of(outcome)
+        answers = [callback(so_far) for callback in callbacks]
+        # A logger may return anything, such as a count of characters.
+        return any(answer is True or answer is np.True_ for answer in answers)
+
+    outcome = train(keeper.request if keeper else request, judge, watch if callbacks else None, keeper)
+    if judged is None or judged.outcome.reason != outcome.reason:
+        return solution_of(outcome)
+    judged.seconds = outcome.seconds
+    return judged
+
+
 def restored(document: container.Document, request: Request) -> Solution:
-    """The saved solution of a request."""
-    return Solution(*restore_solution(document, request.model, request.problem, request.device), request)
+    """The saved solution of a request. One from a file with no estimate of the error is judged now."""
+    solution = Solution(*restore_solution(document, request.model, request.problem, request.device), request)
+    if not solution.verdict.error and solution.outcome.reason not in ("failed", "diverged"):
+        solution._judge()
+    return solution
 
 
 def load(

@@ -2,49 +2,76 @@
 
 If u misses the truth by e, its residuals are r ≈ J·e. That linear problem is solved by least squares at fresh
 points, in a basis far richer than the network: its tangent space plus random waves and ramps of many scales.
+What the correction leaves of the residual, at yet other points, shows how far it can be relied on.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from pinnkit.checks.basis import Enriched
+from pinnkit.checks.fronts import fronts
+from pinnkit.checks.leftover import Damping
+from pinnkit.checks.obstacles import Obstacle, find_obstacle
+from pinnkit.geometry.places import Points
+from pinnkit.nn.combined import count_trained, parameter_columns
 from pinnkit.problem.binding import Bound, bind
+from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.sampling import Adaptive, Sampler
-from pinnkit.training.batch import chunks
+from pinnkit.training.batch import Batch, chunks, expression_gradients
 from pinnkit.training.jacobian import Block, Jacobian
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.penalties import unpenalised_copy
-from pinnkit.training.review import review
+from pinnkit.training.review import field_sizes, review
+from pinnkit.training.scaling import Size
 
 _MOST_TANGENTS = 2000
 _DAMPING = 1e-22
 _FAR = 30.0
 _LEVELLING = 1e-5
+_REPLICATES = 6
+# An unexplained relative residual is taken to pass into the fields by this factor.
+_PASSAGE = 0.5
 
 
 @dataclass(frozen=True)
 class Correction:
-    """`error` gives the estimated e of an expression at points. `unexplained` is the relative residual that e leaves.
+    """The linearised error of one model, as `steps` in the parameters of its enriched copy.
 
-    `amplification` is the largest change of a field, over its spread, per unit of relative residual.
+    steps: the first column gives the error. The others give draws of its noise, from the choice of points.
+    residual, unexplained: the largest relative residual before and after it. The fields had the `sizes`.
+    hidden: how much error the unexplained residual may cause in each field.
+    amplification: the largest change of a field, over its spread, per unit of relative residual.
     """
 
-    error: Callable[[Bound, np.ndarray], np.ndarray]
+    problem: Problem
+    model: FieldModel
+    steps: Tensor
+    sizes: dict[str, Size]
+    residual: float
     unexplained: float
+    hidden: dict[str, float]
     amplification: float
+    obstacle: Obstacle | None
+
+    def at(self, expression: Bound, points: Points) -> np.ndarray:
+        """`(N, draws)`: the error of a scalar expression, then draws of the noise in that."""
+        parts = [
+            expression_gradients(self.problem, self.model, expression, points[rows]) @ self.steps
+            for rows in chunks(len(points), 1024)
+        ]
+        return torch.cat(parts).cpu().numpy()
 
 
 @dataclass(frozen=True)
 class _Wide(Sampler):
-    """A Cauchy law cut at `_FAR` spreads, which leaves no gaps in the compressed axis that the features see."""
+    """A Cauchy law cut at `_FAR` spreads, which leaves no gaps in the compressed axis that the basis sees."""
 
     centre: float
     spread: float
@@ -59,64 +86,143 @@ def _samplers(problem: Problem) -> list[Sampler]:
     return [Adaptive() if f else _Wide(*law) for f, *law in zip(finite, problem.centre, problem.spread, strict=True)]
 
 
-def solve_error_equation(problem: Problem, trained: FieldModel, rng: np.random.Generator) -> Correction:
-    model = unpenalised_copy(trained)
-    model.requires_grad_(sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS)
-    for constant in model.constants.values():
-        constant.requires_grad_(True)
-    for branch in model.branches:
-        branch.network = Enriched(branch, rng)
-    size = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
-    objective = Objective(
-        problem.without_training_choices(_samplers(problem)),
-        model,
-        seed=rng,
-        rows=round(min(2.5, 1 + 4 / problem.axes.width) * size),
-    )
-    if problem.axes.width <= 3:  # move points onto any thin layer
-        objective.resample()
-    findings = review(objective)[0]
-    for constraint, finding in findings.findings.items():
-        imposed = objective.weighting.imposed.get(constraint, False)
-        objective.weighting.weights[constraint] = np.where(imposed, 0, finding.scales.clip(1e-150) ** -2.0)
-    objective.refresh()
+class ErrorEquation:
+    """Sets up and factors the equation for one model. `richness` multiplies the size of the basis."""
 
-    def gradients(field: str, points: np.ndarray) -> Tensor:
-        return objective.gradients_of(bind(field, problem.names), points)
+    def __init__(
+        self,
+        problem: Problem,
+        trained: FieldModel,
+        rng: np.random.Generator,
+        richness: float,
+        with_tangents: bool = True,
+    ) -> None:
+        self.rng, plain = rng, unpenalised_copy(trained).requires_grad_(False)
+        self.problem = problem = problem.without_training_choices(_samplers(problem))
+        spreads = {field: size.spread for field, size in field_sizes(problem, plain, rng).items()}
+        problem.add_features(fronts(problem, plain, spreads))
+        self.model = model = unpenalised_copy(trained)
+        model.requires_grad_(
+            with_tangents and sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
+        )
+        for constant in model.constants.values():
+            constant.requires_grad_(True)
+        for branch in model.branches:
+            branch.network = Enriched(problem, branch, problem.features, richness, rng)
+        self.columns, self.size = parameter_columns(model), count_trained(model)
+        components = max(1, sum(equation.size for equation in problem.equations))
+        rows = min(1.6 + 0.2 * richness, 1.2 + 3 / problem.axes.width) * self.size / components**0.3
 
-    residual, jacobian = objective.linearise()
-    domain, points = problem.domain, problem.sample(512, rng).coordinates
-    if not domain.is_bounded:
-        # Solutions level off. Without these faint rows, one that grows past the last point would count as well.
+        # The plain model is far cheaper, so it finds the points where the residual is large.
+        objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows), balanced=False)
+        self.review, self.pools = review(objective)
+        self.factors = {
+            c: model.tensor(np.where(objective.weighting.imposed.get(c, False), 0, 1 / finding.scales.clip(1e-150)))
+            for c, finding in self.review.findings.items()
+        }
+        self.others = [self._enriched(c.draw(max(len(c.batch) // 3, 16))) for c in objective.collocations]
+        for collocation in objective.collocations:
+            if collocation.adaptive and not collocation.is_complete and problem.axes.width <= 3:
+                collocation.adapt(*self.pools[collocation.constraint])
+        self.batches = [self._enriched(batch) for batch in objective.batches]
+        self.damping = Damping(problem, problem.features, objective.batches, self.review.sizes)
+
+        residuals, matrices = zip(*map(self.linearised, self.batches), strict=True)
+        self.heights, levelling = list(map(len, residuals)), self._levelling()
+        self.residual, self.matrix = torch.cat([*residuals, 0 * levelling[:, 0]]), torch.cat([*matrices, levelling])
+        # Unit columns, or the steep ramps at a feature would set the damping for all.
+        norms = self.matrix.norm(dim=0)
+        self.units = 1 / norms.clamp(min=float(norms.median()) + 1e-300)
+        jacobian = Jacobian(
+            [Block(slice(0, len(self.matrix)), slice(0, self.size), self.matrix * self.units)], self.size
+        )
+        self._solve, self._upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace)
+
+    def _enriched(self, batch: Batch) -> Batch:
+        return batch.of_model(self.problem, self.model)
+
+    def linearised(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """A term's relative residuals, scaled so that their squares sum to the mean square, and their Jacobian."""
+        factor = self.factors[batch.constraint][:, None] / math.sqrt(len(batch))
+        residuals, blocks = batch.gradients(self.columns, factor)
+        matrix = residuals.new_zeros(*residuals.shape, self.size)
+        for component, columns, block in blocks:
+            matrix[component, :, columns] += block
+        return residuals.flatten(), matrix.flatten(0, 1)
+
+    def gradients(self, field: str, points: np.ndarray) -> Tensor:
+        """Of a field over its spread."""
+        rows = expression_gradients(self.problem, self.model, bind(field, self.problem.names), Points.inside(points))
+        return rows / self.review.sizes[field].spread
+
+    def _levelling(self) -> Tensor:
+        """Solutions level off. Without these faint rows, one that grows past the last point would count as well."""
+        problem, domain = self.problem, self.problem.domain
+        if domain.is_bounded:
+            return self.model.tensor(np.empty((0, self.size)))
+        points = problem.sample(32, self.rng).coordinates
         offsets = (points - problem.centre) * np.isinf(domain.high - domain.low)
         reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
-        rings = np.concatenate([(points + offsets * (d / reach - 1))[:32] for d in (_FAR / 2, _FAR, 1e9)])
+        rings = np.concatenate([points + offsets * (d / reach - 1) for d in (_FAR / 2, _FAR, 1e9)])
         inside = domain.contains(rings[:64]) & domain.contains(rings[32:])
         nearer, far = rings[:64][inside], rings[32:][inside]
-        rows = torch.cat(
-            [(gradients(f, far) - gradients(f, nearer)) / findings.sizes[f].spread for f in problem.fields]
-        )
-        block = Block(
-            slice(jacobian.height, jacobian.height + len(rows)), slice(0, objective.size), _LEVELLING / 8 * rows
-        )
-        residual, jacobian = pad(residual, (0, len(rows))), Jacobian([*jacobian.blocks, block], objective.size)
-        points = points[reach[:, 0] < 4]
-    solve, upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace)
-    step = -solve(residual)
-    objective.resize(objective.rows // 2)
-    residual, jacobian = objective.linearise()
-    unexplained = float(objective.shares(residual - jacobian.times(step)).max().sqrt())
-    objective.release()
+        return _LEVELLING / 8 * torch.cat([self.gradients(f, far) - self.gradients(f, nearer) for f in problem.fields])
 
-    def error(expression: Bound, points: np.ndarray) -> np.ndarray:
-        parts = [objective.gradients_of(expression, points[part]) @ step for part in chunks(len(points), 1024)]
-        return torch.cat(parts).cpu().numpy()
+    def solve(self, residuals: Tensor) -> Tensor:
+        """The steps whose linearised residuals come nearest to each column of `residuals`."""
+        return -self.units[:, None] * self._solve(residuals)
 
-    probes = {field: problem.sample(256, rng, home).coordinates for field, home in problem.supports.items()}
-    responses = (
-        torch.linalg.solve_triangular(upper, gradients(field, probes.get(field, points[:256])), upper=True, left=False)
-        / findings.sizes[field].spread
-        for field in problem.fields
-    )
-    largest = max(float(torch.linalg.eigvalsh(r @ r.T)[-1]) / len(r) for r in responses)
-    return Correction(error, unexplained, math.sqrt(largest))
+    @cached_property
+    def responses(self) -> dict[str, Tensor]:
+        """By field: its change at some points, over its spread, for each unit residual that the basis can make."""
+        problem, responses = self.problem, {}
+        for field in problem.fields:
+            points = problem.sample(max(32, 128 // len(problem.fields)), self.rng, problem.region(field)).coordinates
+            points = points[(np.abs(points - problem.centre) < 4 * problem.spread).all(axis=1)]
+            rows = self.gradients(field, points) * self.units / math.sqrt(max(len(points), 1))
+            responses[field] = torch.linalg.solve_triangular(self._upper, rows, upper=True, left=False)
+        return responses
+
+    def softest_modes(self, count: int) -> Tensor:
+        """`(size, count)` steps that change the fields most for the least residual, each by about their spread."""
+        _, values, directions = torch.linalg.svd(torch.cat(list(self.responses.values())), full_matrices=False)
+        modes = torch.linalg.solve_triangular(self._upper, directions[:count].T / values[:count], upper=True)
+        return self.units[:, None] * modes
+
+    def _where_large(self, constraint: Constraint) -> Batch:
+        """Points of the term's large pool, drawn and weighted by their residual, so that no thin layer is left out."""
+        pool, residuals = self.pools[constraint]
+        squares = (residuals * self.factors[constraint][:, None]).square().sum(dim=0).cpu().numpy()
+        odds = 1 + np.nan_to_num(4 * squares / max(squares.mean(), 1e-300))
+        chosen = self.rng.choice(len(pool), min(len(pool), 192), p=odds / odds.sum())
+        weights = (odds.mean() / odds * (1 if pool.weights is None else pool.weights))[chosen]
+        return Batch(self.model, constraint, pool.points[chosen], weights=weights)
+
+    def _left(self, batch: Batch, step: Tensor) -> tuple[float, float]:
+        """The relative residual that a step leaves at other points, and how much of that reaches the fields."""
+        residual, matrix = self.linearised(batch)
+        left = (residual - matrix @ step).view(-1, len(batch))
+        factors = self.damping.factors(batch.constraint, batch.points.coordinates)
+        return float(left.norm()), float((left * self.model.tensor(np.asarray(factors))).norm())
+
+    def correction(self) -> Correction:
+        step = self.solve(self.residual[:, None])[:, 0]
+        left = self.residual - self.matrix @ step
+        unexplained, hidden = 0.0, 0.0
+        for batch, own in zip(self.others, left[: sum(self.heights)].split(self.heights), strict=True):
+            is_sampled = batch.constraint.kind == "equation" and len(batch) > 1
+            samples = [batch, *([self._where_large(batch.constraint)] if is_sampled else [])]
+            size, passed = np.max([self._left(sample, step) for sample in samples], axis=0)
+            unexplained, hidden = max(unexplained, size), max(hidden, passed)
+            own *= np.clip(size / max(float(own.norm()), 1e-300), 1, 10)  # a fit understates its own misfit
+        # A wild bootstrap: other points would have caught other parts of what the basis cannot resolve.
+        signs = self.model.tensor(self.rng.choice([-1.0, 1.0], (len(left), _REPLICATES)))
+        steps = torch.cat([step[:, None], self.solve(left[:, None] * signs)], dim=1)
+        largest = max(float(torch.linalg.eigvalsh(r @ r.T)[-1]) for r in self.responses.values() if len(r))
+        sizes = self.review.sizes
+        pools = {c: (pool, residuals * self.factors[c][:, None]) for c, (pool, residuals) in self.pools.items()}
+        return Correction(
+            self.problem, self.model, steps, sizes, self.review.physics, float(unexplained),
+            {field: _PASSAGE * float(hidden) * size.spread for field, size in sizes.items()},
+            math.sqrt(largest), find_obstacle(self.problem, pools),
+        )  # fmt: skip

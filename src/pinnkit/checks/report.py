@@ -1,12 +1,14 @@
 """The result of a check, as text and as HTML."""
 
 import html
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from pinnkit.checks.estimates import ErrorEstimate
 from pinnkit.display import html_table, text_table
+from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 
 
@@ -14,7 +16,7 @@ from pinnkit.problem.problem import Problem
 class Findings:
     """What `solution.check()` found.
 
-    error: the estimated relative L2 error of each field.
+    error: the estimated root mean square error of each field, over that field's standard deviation.
     method: where that estimate comes from.
     residuals: each term's relative residual at fresh points and at the training points.
     unique: False if other solutions satisfy the terms as well.
@@ -31,7 +33,7 @@ class Findings:
     unique: bool
     doubts: list[tuple[float, str]]
     notes: list[str]
-    error_at: Callable[[np.ndarray], dict[str, np.ndarray]]
+    estimate: ErrorEstimate
     reference: dict[str, float] = field(default_factory=dict)
     spread: dict[str, float] = field(default_factory=dict)
 
@@ -43,6 +45,11 @@ class Findings:
     @property
     def ok(self) -> bool:
         return not self.objections
+
+    def error_at(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Each field's estimated error at `(N, columns)` points. For a fit to readings it has no sign."""
+        parts = {f: self.estimate.at(bind(f, self.problem.names), Points.inside(points)) for f in self.problem.fields}
+        return {field: rest if self.problem.observations else signed for field, (signed, rest) in parts.items()}
 
     def __bool__(self) -> bool:
         return self.ok
@@ -56,13 +63,16 @@ class Findings:
             "spread over seeds": self.spread,
         }
         columns = {title: values for title, values in columns.items() if values}
-        fields = [["field", *columns], *([f, *(f"{v[f]:.1e}" for v in columns.values())] for f in self.error)]
+        fields = [
+            ["field", *columns],
+            *([f, *(f"{v[f]:.1e}" if f in v else "" for v in columns.values())] for f in self.error),
+        ]
         terms = [["relative residual", "fresh points", "training points"]]
         terms += [[name, *(f"{value:.1e}" for value in pair)] for name, pair in self.residuals.items()]
         return (
             headline,
             [fields, terms],
-            [*self.objections, f"The estimate comes from {self.method}.", *self.notes],
+            [*dict.fromkeys([*self.objections, f"The estimate comes from {self.method}.", *self.notes])],
         )
 
     def __repr__(self) -> str:
@@ -71,5 +81,6 @@ class Findings:
 
     def _repr_html_(self) -> str:
         headline, tables, remarks = self._parts()
+        body = "".join(map(html_table, tables))
         paragraphs = "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
-        return f"<div><strong>{headline}</strong>{''.join(map(html_table, tables))}{paragraphs}</div>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><strong>{headline}</strong>{body}{paragraphs}</div>'

@@ -104,7 +104,7 @@ class Checkpoint:
             self._warn(f"The checkpoint keeps the model and not the state of training, because {error}.")
         self._section = section
         if stop is None and (snapshot := plan.snapshot()) is not None:
-            self.write(Result(self.request.problem, outcome_of(self.request, session, snapshot, None)), quick=True)
+            self.write(Result(self.request.problem, outcome_of(session, snapshot, None)), quick=True)
         now = time.perf_counter()
         self._due = now + _TRAINING_PER_WRITE * (now - started)
 

@@ -1,12 +1,15 @@
 """Bringing the documents of earlier formats up to the present one, a version at a time."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 
 def _from_1(document: dict[str, Any]) -> None:
-    """Version 1 knows only of the exactly periodic axes, and tells a problem by its probes alone."""
-    setting = document["setting"]
+    """Version 1 has no estimated error, knows only of exactly periodic axes, and tells a problem by probes alone."""
+    setting, status = document["setting"], document["status"]
+    cause = re.split(r"[,;] (?:but|with|this) ", status["explanation"])[0]
+    status |= {"stop": status["reason"], "cause": cause, "error": [], "tolerance": None}
     setting["periodic"] = {f["name"]: f["periodic_columns"] for f in setting["fields"] if f["periodic_columns"]}
     runs = [document[section]["identity"] for section in ("checkpoint", "sweep") if section in document]
     for identity in filter(None, [document["fingerprint"], *runs]):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pinnkit.geometry.spelling import as_declared
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.nn import HPKM, KAN, MLP, Activation, DualNetwork, KANLayer
 from pinnkit.nn.splines import Splines
@@ -198,4 +199,5 @@ def part_of(given: nn.Module | None, kind: type, path: str) -> nn.Module | None:
     """The part of a network of this `kind`. Any other module stands for itself, wherever it is wanted."""
     if given is None or not _is_plain(given, kind):
         return given
-    return dict(given.named_modules(remove_duplicate=False)).get(path)
+    modules = dict(given.named_modules(remove_duplicate=False))
+    return modules.get(as_declared(path, modules))

@@ -19,7 +19,7 @@ from pinnkit.io.settings import describe_setting, restore_setting
 from pinnkit.io.versions import versions
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
-from pinnkit.training.history import History, Status
+from pinnkit.training.history import History, Status, Verdict
 from pinnkit.training.loop import Snapshot
 from pinnkit.training.model import FieldModel
 from pinnkit.training.posterior import Recorded
@@ -50,11 +50,18 @@ class Origin:
 
 def describe_solution(result: Result, origin: Origin, *, quick: bool = False) -> Document:
     """A `quick` description leaves out what takes more than the last review: the constants' uncertainty."""
-    status = {"reason": result.status.reason, "explanation": result.status.explanation}
+    verdict = result.verdict
+    status = {"reason": verdict.status.reason, "explanation": verdict.status.explanation}
+    status |= {"stop": result.outcome.reason, "cause": result.outcome.cause}
+    judged = {
+        "converged": bool(verdict.converged),
+        "error": list(verdict.error.items()),
+        "tolerance": verdict.tolerance,
+    }
     document: Document = {
         "versions": origin.versions,
         "settings": origin.settings,
-        "status": status | {"converged": bool(result.converged), "seconds": result.seconds},
+        "status": status | judged | {"seconds": result.seconds},
         "values": {name: constant().item() for name, constant in result.model.constants.items()},
         "setting": describe_setting(result.problem),
         "model": describe_model(result.model),
@@ -116,7 +123,7 @@ def _describe_uncertainty(result: Result) -> Document:
 
 def restore_solution(
     document: Document, given: nn.Module | None, problem: Problem | None, device: torch.device
-) -> tuple[Setting, Outcome, Origin, Recorded | None]:
+) -> tuple[Setting, Outcome, Origin, Recorded | None, Verdict]:
     """The arguments of a solution. With no `problem`, what the file recorded stands in for the terms."""
     setting = restore_setting(document["setting"])
     model = restore_model(document["model"], setting, given).to(device)
@@ -125,10 +132,11 @@ def restore_solution(
         snapshot = Snapshot(model, None, history, Weighting(setting), None, 0, False, {})
     else:
         snapshot = _restore_snapshot(document, problem, model, history)
-    verdict = Status(status["reason"], status["explanation"])
-    outcome = Outcome(snapshot, verdict, status["converged"], status["seconds"])
+    said = Status(status["reason"], status["explanation"])
+    verdict = Verdict(said, status["converged"], dict(status["error"]), status["tolerance"])
+    outcome = Outcome(snapshot, status["stop"], status["cause"], status["seconds"])
     origin = Origin(document["settings"], document["versions"], {name: document[name] for name in _FROM_TERMS})
-    return problem or setting, outcome, origin, None if problem else _restore_recorded(document, model)
+    return problem or setting, outcome, origin, None if problem else _restore_recorded(document, model), verdict
 
 
 def require_solved(problem: Problem, document: Document) -> None:

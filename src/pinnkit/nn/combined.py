@@ -3,12 +3,14 @@
 import math
 import numbers
 from collections.abc import Iterator
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule, propagate
+from pinnkit.geometry.spelling import as_declared
 
 
 class HPKM(JetModule):
@@ -85,6 +87,13 @@ def trained_parameters(module: nn.Module) -> list[nn.Parameter]:
     return list(found.values())
 
 
+def parameter_columns(module: nn.Module) -> dict[int, slice]:
+    """Where each trained parameter lies in the flat vector of all, by its id."""
+    parameters = trained_parameters(module)
+    ends = list(accumulate((parameter.numel() for parameter in parameters), initial=0))
+    return {id(parameter): slice(*ends[i : i + 2]) for i, parameter in enumerate(parameters)}
+
+
 def count_trained(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in trained_parameters(module))
 
@@ -103,6 +112,9 @@ class DualNetwork(JetModule):
         self.fields = list(networks)
         for field, network in networks.items():
             self.add_module(field, network)
+
+    def __getattr__(self, name: str) -> Tensor | nn.Module:
+        return super().__getattr__(as_declared(name, vars(self).get("fields", ())))
 
     def jet(self, jet: Jet) -> Jet:
         return jet.holding(torch.cat([propagate(getattr(self, f), jet).data for f in self.fields], dim=-1))

@@ -72,6 +72,10 @@ class Bound:
         """Whether it is a function of the point alone."""
         return all(quantity.is_known for quantity in self.arguments.values())
 
+    @property
+    def uses_normal(self) -> bool:
+        return any(quantity.kind in ("normal", "normal_derivative") for quantity in self.arguments.values())
+
     def __call__(self, values: Values) -> tuple[Tensor, ...]:
         """The function's results, as a tuple of tensors."""
         arguments = {name: values[quantity] for name, quantity in self.arguments.items()}

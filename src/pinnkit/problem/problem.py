@@ -85,6 +85,10 @@ class Problem(Setting):
             self._gradings[place] = Grading(self, self.features, place)
         return self._gradings[place]
 
+    def add_features(self, features: Sequence[Feature]) -> None:
+        if features:
+            self.features, self._gradings = (*self.features, *features), {}
+
     def forget_scan(self) -> None:
         """Have the data scanned again, since a function may read a variable that has changed."""
         for name in ("features", "_gradings"):
@@ -175,11 +179,8 @@ class Problem(Setting):
                 if not self.supports[field].contains(points.coordinates).all():
                     raise ValueError(f"Some of its points lie outside {self.supports[field]}, where {field} lives.")
             bounds = [b for part in constraint.parts for b in (*part.expressions, *part.coefficients, part.target) if b]
-            kinds = {quantity.kind for bound in bounds for quantity in bound.arguments.values()}
-            if (
-                kinds & {"normal", "normal_derivative"}
-                and not points.normals[:, self.names.normal_columns].any(axis=1).all()
-            ):
+            has_normals = points.normals[:, self.names.normal_columns].any(axis=1).all()
+            if any(bound.uses_normal for bound in bounds) and not has_normals:
                 raise ValueError(
                     "It uses the normal, which exists only on a boundary in space. Place it with on=box.boundary or "
                     "on=box.face(...), or ask for a derivative such as u_x, or write pk.Initial(u_t=...)."

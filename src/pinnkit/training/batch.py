@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from torch.nn.functional import pad
 from pinnkit.derivatives.jet import Outer, Tape
 from pinnkit.geometry.places import Points
 from pinnkit.geometry.quadrature import quadrature
-from pinnkit.problem.constraints import Constraint
+from pinnkit.nn.combined import count_trained, parameter_columns
+from pinnkit.problem.binding import Bound
+from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Integral, Mean
@@ -84,6 +87,10 @@ class Batch:
         assert constraint.fixed is not None
         rows = np.arange(len(constraint.fixed)) if rows is None else rows
         return Batch(model, constraint, constraint.fixed[rows], rows)
+
+    def of_model(self, problem: Problem, model: FieldModel) -> "Batch":
+        """The same points for another model."""
+        return Batch(model, self.constraint, self.points, self.rows, self.weights)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -187,6 +194,9 @@ class IntegralBatch(Batch):
         self.value = float(constraint.term.value)
         self.rule = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)
 
+    def of_model(self, problem: Problem, model: FieldModel) -> "Batch":
+        return IntegralBatch(problem, model, self.constraint)
+
     def __len__(self) -> int:
         return 1
 
@@ -202,3 +212,20 @@ class IntegralBatch(Batch):
                 else total.flatten(1)
             )
         return block.reshape(len(self.points), -1).sum(dim=0, keepdim=True)
+
+
+def expression_batch(problem: Problem, model: FieldModel, expression: Bound, points: Points) -> Batch:
+    """A batch whose residual is any scalar expression."""
+    parts = [Part([expression])]
+    return Batch(
+        model, replace(problem.constraints[0], kind="boundary", parts=parts, readings=None, shift=None), points
+    )
+
+
+def expression_gradients(problem: Problem, model: FieldModel, expression: Bound, points: Points) -> Tensor:
+    """The `(N, parameters)` Jacobian of a scalar expression."""
+    batch = expression_batch(problem, model, expression, points)
+    gradients = batch.data.new_zeros(len(batch), count_trained(model))
+    for _, columns, block in batch.gradients(parameter_columns(model))[1]:
+        gradients[:, columns] += block
+    return gradients

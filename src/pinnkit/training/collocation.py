@@ -71,7 +71,9 @@ class Collocation:
         if constraint.kind == "integral":
             return IntegralBatch(self.problem, self.model, constraint)
         if constraint.fixed or constraint.count:
-            points = constraint.fixed or self.problem.sample(count or 1, self.rng, constraint.place, constraint.samplers)
+            points = constraint.fixed or self.problem.sample(
+                count or 1, self.rng, constraint.place, constraint.samplers
+            )
             return Batch(self.model, constraint, points)
         return self._graded(count or 1, constraint.samplers)
 

@@ -1,5 +1,6 @@
 """What happened during training, and why it stopped."""
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -28,6 +29,16 @@ class Status(str):
 
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
         return self.reason, self.explanation
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`error` holds each field's estimated relative error. It is empty until the solution has been judged."""
+
+    status: Status
+    converged: bool = False
+    error: dict[str, float] = field(default_factory=dict)
+    tolerance: float | None = None
 
 
 class History(list[dict[str, Any]]):

@@ -134,11 +134,14 @@ class Jacobian:
         upper = reflectors[:width].triu()
 
         def solve(residual: Tensor) -> Tensor:
+            columns = residual.reshape(len(residual), -1)  # several residuals may stand side by side
             if self.is_wide:  # the least-norm solution of [J, √damping]·(s, slack) = −r
-                half = torch.linalg.solve_triangular(upper.T, residual[:, None], upper=False)
-                return -torch.ormqr(reflectors, scalars, pad(half, (0, 0, 0, height)))[:height, 0]
-            rotated = torch.ormqr(reflectors, scalars, pad(residual, (0, width))[:, None], transpose=True)
-            return -torch.linalg.solve_triangular(upper, rotated[:width], upper=True)[:, 0]
+                half = torch.linalg.solve_triangular(upper.T, columns, upper=False)
+                steps = torch.ormqr(reflectors, scalars, pad(half, (0, 0, 0, height)))[:height]
+            else:
+                rotated = torch.ormqr(reflectors, scalars, pad(columns, (0, 0, 0, width)), transpose=True)
+                steps = torch.linalg.solve_triangular(upper, rotated[:width], upper=True)
+            return -steps.reshape(-1, *residual.shape[1:])
 
         return solve, upper
 

@@ -106,6 +106,9 @@ class Plan(Protocol):
     def snapshot(self) -> Snapshot | None:
         """The best model so far."""
 
+    def tightened(self, shortfall: float) -> "Plan | None":
+        """After it has met its goal: a plan that lowers the residual by more than this factor, if that may help."""
+
 
 class Run:
     """Advances tracks on one problem, and keeps the best model that any of them has reached.
@@ -126,12 +129,17 @@ class Run:
     def __getstate__(self) -> dict:
         return vars(self) | {"_pools": {}}
 
+    @property
+    def verdict_seconds(self) -> float:
+        """About how long it takes to judge a model: a few reviews, and the factoring of some Gauss-Newton steps."""
+        return 4 * self._review_seconds + 8 * self._step_seconds
+
     def round(self, track: Track, steps: int | None = None, *, adapt: bool = True) -> Review:
         """Take a round of steps, review the model, then update the points and weights."""
         self.track = track
         track.stepper.begin_round()
         for _ in range(track.stage.round_steps if steps is None else steps):
-            if self.session.time_left(self._step_seconds + self._review_seconds) < 0:
+            if self.session.time_left(self._step_seconds + self._review_seconds, self.verdict_seconds) < 0:
                 self.review(track)
                 raise Stop("time limit", f"The {self.session.seconds:g} s ran out")
             self._step(track)

@@ -1,18 +1,15 @@
 """The objective: one weighted residual vector, its squared norm and its Jacobian."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.geometry.places import Points
-from pinnkit.nn.combined import trained_parameters
-from pinnkit.problem.binding import Bound, ProblemError, blame
-from pinnkit.problem.constraints import Constraint, Part
+from pinnkit.nn.combined import count_trained, parameter_columns, trained_parameters
+from pinnkit.problem.binding import ProblemError, blame
+from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.training.assembly import assemble
 from pinnkit.training.batch import Batch
@@ -49,6 +46,7 @@ class Objective:
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
         require_finite: bool = True,
+        balanced: bool = True,
         team: Team = ALONE,
     ) -> None:
         # Until one large block has been freed, glibc gives each step's memory back to the system, and faulting it in
@@ -67,7 +65,7 @@ class Objective:
         self.lineariser = Lineariser(self)
         if problem.transforms or problem.embedded:
             self._find_imposed()
-        self.balance()
+        self.balance() if balanced else self.refresh()
         if require_finite:
             self._require_finite()
 
@@ -76,9 +74,7 @@ class Objective:
         self._parameters, self.penalised = trained_parameters(self.model), penalised_layers(self.model)
         if not self._parameters:
             raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
-        ends = list(accumulate((p.numel() for p in self._parameters), initial=0))
-        self.columns = {id(p): slice(*ends[i : i + 2]) for i, p in enumerate(self._parameters)}
-        self.size = ends[-1]
+        self.columns, self.size = parameter_columns(self.model), count_trained(self.model)
 
     def __getstate__(self) -> dict:
         kept = ("problem", "team", "rng", "model", "rows", "collocations", "weighting", "prior")
@@ -260,15 +256,6 @@ class Objective:
 
     def require_jacobian_fits(self) -> None:
         self.lineariser.require_fit()
-
-    def gradients_of(self, expression: Bound, coordinates: np.ndarray) -> Tensor:
-        """The `(N, parameters)` Jacobian of any expression at some points."""
-        constraint = replace(self.problem.constraints[0], parts=[Part([expression])], readings=None, shift=None)
-        batch = Batch(self.model, constraint, Points.inside(coordinates))
-        gradients = batch.data.new_zeros(len(batch), self.size)
-        for _, columns, block in batch.gradients(self.columns)[1]:
-            gradients[:, columns] += block
-        return gradients
 
     @property
     def height(self) -> int:

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from pinnkit.geometry.places import Points
 from pinnkit.nn.combined import count_trained
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
-from pinnkit.training.batch import chunks
+from pinnkit.training.batch import chunks, expression_gradients
 from pinnkit.training.loop import Snapshot
 from pinnkit.training.misfit import Misfit, remark
 from pinnkit.training.model import Constant
@@ -173,11 +174,11 @@ class Posterior:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level}.")
         return float(t.ppf((1 + level) / 2, self.spare_readings))
 
-    def std(self, expression: Bound, coordinates: np.ndarray) -> np.ndarray:
+    def std(self, expression: Bound, points: Points) -> np.ndarray:
         """The standard deviation of an expression at each point."""
-        stds = np.empty(len(coordinates))
-        for rows in chunks(len(coordinates), 1024):
-            gradients = self._objective.gradients_of(expression, coordinates[rows])
+        stds = np.empty(len(points))
+        for rows in chunks(len(points), 1024):
+            gradients = expression_gradients(self.problem, self._objective.model, expression, points[rows])
             stds[rows] = self._factor.apply((gradients * self._widths).T).norm(dim=0).cpu().numpy()
         return stds
 

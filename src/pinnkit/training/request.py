@@ -54,7 +54,7 @@ class Request:
             device = next((p.device for p in (() if model is None else model.parameters())), torch.get_default_device())
         problem.forget_scan()
         if cause := contradiction(problem):
-            warnings.warn(cause, stacklevel=3)
+            warnings.warn(cause, stacklevel=4)
         stages = None if stages is None else within_time(_checked_stages(stages), options.get("seconds"))
         return Request(problem, copy.deepcopy(model), family, stages, checked_device(device), **options)
 

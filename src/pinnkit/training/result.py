@@ -14,7 +14,7 @@ from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.places import Points
 from pinnkit.nn import DualNetwork
 from pinnkit.nn.combined import count_trained
-from pinnkit.problem.binding import bind, known_value
+from pinnkit.problem.binding import Bound, bind, known_value
 from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
@@ -22,6 +22,7 @@ from pinnkit.training.batch import chunks
 from pinnkit.training.coverage import Coverage
 from pinnkit.training.coverage import ExtrapolationWarning as ExtrapolationWarning
 from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.history import Status, Verdict
 from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.posterior import Estimate, Posterior, Recorded, RecordedPosterior
@@ -35,22 +36,28 @@ class Result:
     """The outcome of training.
 
     model: a torch module from `(N, columns)` points to `(N, fields)`, in physical units.
-    converged: whether every term holds at points that training never saw.
-    status: why training stopped, and the remedy if there is one.
+    converged: whether the solution is determined, and the estimated `error` of each field is within `tolerance`.
+    status: why training stopped, the estimated error, and the remedy if one is needed.
     history: the loss and its terms at each step.
     unknowns: each constant's `value`, `std` and `interval()`.
     residuals: each term's relative residual at fresh points.
     problem: the problem or, for a solution that was loaded without it, its `Setting`: all but the terms.
     """
 
-    def __init__(self, problem: Setting, outcome: Outcome, recorded: Recorded | None = None) -> None:
+    def __init__(
+        self, problem: Setting, outcome: Outcome, recorded: Recorded | None = None, verdict: Verdict | None = None
+    ) -> None:
         self.problem, self.snapshot, self._recorded = problem, outcome.snapshot, recorded
         self.model, self.history = outcome.snapshot.model, outcome.snapshot.history
-        self.status, self.converged, self.seconds = outcome.status, outcome.converged, outcome.seconds
+        self.outcome, self.seconds, self.verdict = outcome, outcome.seconds, verdict or outcome.unjudged
         self.posterior = (
             RecordedPosterior(self.snapshot, recorded) if recorded else Posterior(self.stated("It"), self.snapshot)
         )
         self.unknowns = {name: Estimate(self.posterior, name) for name in problem.unknowns}
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
 
     def stated(self, purpose: str) -> Problem:
         """The problem with its terms, which a solution that was loaded without it lacks."""
@@ -102,9 +109,10 @@ class Result:
         """The lower and upper ends of a pointwise interval for a field, or for a name such as "u_x"."""
         self.stated("band")
         coverage, shape = self._covered(coordinates)
-        centre = self._evaluate(field, coverage, shape)
+        bound = bind(field, self.problem.names)
+        centre = self._evaluate(bound, coverage, shape)
         found, reach = ~np.isnan(centre).ravel(), np.full(len(coverage.points), np.nan)
-        reach[found] = self.posterior.std(bind(field, self.problem.names), coverage.points[found])
+        reach[found] = self.posterior.std(bound, self._with_normals(bound, coverage.points)[found])
         reach = self.posterior.quantile(level) * reach.reshape(shape)
         if field in self.problem.fields and self.problem.fields[field].positive:
             return centre * np.exp(-reach / centre), centre * np.exp(reach / centre)
@@ -169,17 +177,19 @@ class Result:
         The result is an array in the coordinates' broadcast shape, or a tuple of them if the function gives one.
         It is NaN where `predict` gives NaN for a field that it uses.
         """
-        return self._evaluate(function, *self._covered(coordinates))
+        return self._evaluate(bind(function, self.problem.names), *self._covered(coordinates))
 
-    def _evaluate(self, function: Callable[..., Any] | str, coverage: Coverage, shape: tuple[int, ...]) -> Any:
-        problem, names = self.problem, self.problem.names
-        bound = bind(function, names)
-        quantities, points = list(bound.arguments.values()), Points.inside(coverage.points)
-        if any(quantity.kind in ("normal", "normal_derivative") for quantity in quantities):
-            on_boundary, normals = problem.domain.sides(names.normal_columns).locate(coverage.points)
-            if not on_boundary.all():
-                raise ValueError("The expression uses the normal, so every point must lie on the boundary.")
-            points = Points(coverage.points, normals)
+    def _with_normals(self, expression: Bound, coordinates: np.ndarray) -> Points:
+        if not expression.uses_normal:
+            return Points.inside(coordinates)
+        on_boundary, normals = self.problem.domain.sides(self.problem.names.normal_columns).locate(coordinates)
+        if not on_boundary.all():
+            raise ValueError("The expression uses the normal, so every point must lie on the boundary.")
+        return Points(coordinates, normals)
+
+    def _evaluate(self, bound: Bound, coverage: Coverage, shape: tuple[int, ...]) -> Any:
+        names = self.problem.names
+        quantities, points = list(bound.arguments.values()), self._with_normals(bound, coverage.points)
         given = Points(coverage.given, points.normals)  # the fields wrap round, and the expression's own x does not
         if bound.is_known or not len(points):
             return (bound.at(names, given) if len(points) else np.empty(0)).reshape(shape)

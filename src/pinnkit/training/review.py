@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
 from pinnkit.training.batch import Batch, Sensitivities
 from pinnkit.training.collocation import MOST_FRESH_POINTS
 from pinnkit.training.evaluation import Evaluation
+from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.scaling import Size, measured_sizes, residual_scale, rms
 
@@ -71,14 +73,13 @@ class Review:
         return self.physics > 3 * self.findings[worst].trained and not worst.fixed and not worst.count
 
 
-def field_sizes(objective: Objective) -> dict[str, Size]:
+def field_sizes(problem: Problem, model: FieldModel, rng: np.random.Generator) -> dict[str, Size]:
     """The fields' present sizes. A constant field is given a spread far below its scale, in place of zero."""
-    model = objective.model
-    sizes = measured_sizes(objective.problem, model, objective.rng)
+    sizes = measured_sizes(problem, model, rng)
     for field, size in sizes.items():
         branch, column = model.locate(field)
         floor = 1e-4 * float(branch.scale[column]) * (size.mean if branch.positive[column] else 1)
-        sizes[field] = Size(size.mean, max(size.spread, floor, objective.problem.least_spreads.get(field, 0.0)))
+        sizes[field] = Size(size.mean, max(size.spread, floor, problem.least_spreads.get(field, 0.0)))
     return sizes
 
 
@@ -99,7 +100,7 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
 
 def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
     """The review, and each constraint's fresh points with the residuals there."""
-    sizes, findings, pools = field_sizes(objective), {}, {}
+    sizes, findings, pools = field_sizes(objective.problem, objective.model, objective.rng), {}, {}
     units = dict.fromkeys(objective.problem.unknowns, np.inf)
     # A solution that has outgrown what the problem states must not make a missed condition look small.
     most = {f: _MOST_GROWTH * size.spread for f, size in objective.stated_sizes.items()}

@@ -74,7 +74,8 @@ def residual_scale(
 
 
 def _joined(problem: Problem) -> list[tuple[str, str]]:
-    return [(term.first, term.second) for term in problem.terms if isinstance(term, Interface)]
+    declared = problem.names.declared
+    return [(declared(term.first), declared(term.second)) for term in problem.terms if isinstance(term, Interface)]
 
 
 def apply_sizes(problem: Problem, model: FieldModel, sizes: dict[str, Size]) -> None:
@@ -109,8 +110,13 @@ def measured_sizes(problem: Problem, model: FieldModel, rng: np.random.Generator
     return {model.fields[i]: Size(float(means[i]), float(spreads[i])) for i, (spreads, means) in pairs}
 
 
-def resting_batches(problem: Problem, sizes: dict[str, Size], count: int, rng: np.random.Generator) -> list[Batch]:
-    """A batch for each constraint, on a model whose fields rest at their means. Random points cannot alias."""
+def resting_batches(
+    problem: Problem, sizes: dict[str, Size], count: int, rng: np.random.Generator, graded: bool = False
+) -> list[Batch]:
+    """A batch for each constraint, on a model whose fields rest at their means. Random points cannot alias.
+
+    `graded` batches take in the features, weighted so that a residual's mean size is true.
+    """
     uniform, plain = [Uniform()] * problem.axes.width, copy.copy(problem)
     plain.transforms, plain.embedded = {}, {}
     model = FieldModel(plain, {(field,): _Zero() for field in problem.fields}, scaling=True)
@@ -122,6 +128,9 @@ def resting_batches(problem: Problem, sizes: dict[str, Size], count: int, rng: n
             return IntegralBatch(problem, model, c)
         if c.readings:
             return Batch.of_readings(model, c)
+        if graded and not c.fixed:
+            points, weights = problem.graded_sample(count, rng, c.place, uniform)
+            return Batch(model, c, points, weights=weights**2)
         points = c.fixed or problem.sample(count, rng, c.place, uniform)
         return Batch(model, c, points[:: 1 + len(points) // 20_000])
 
@@ -131,7 +140,7 @@ def resting_batches(problem: Problem, sizes: dict[str, Size], count: int, rng: n
 def estimate_sizes(problem: Problem) -> dict[str, Size]:
     """Means come from stated values. Spreads come from those too, or by dimensional analysis of the terms."""
     ones = dict.fromkeys(problem.fields, Size(1.0, 1.0))
-    batches = resting_batches(problem, ones, 1024, np.random.default_rng(0))
+    batches = resting_batches(problem, ones, 1024, np.random.default_rng(0), graded=True)
     means, spreads = _from_stated_values(problem, batches)
     observed = {q.owner for c in problem.observations if (q := c.parts[0].stated) and q.order() == 0}
     unit = {field: Size(means[field], 1.0) for field in problem.fields}
@@ -195,15 +204,22 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
     for batch in batches:
         for part, target in zip(batch.constraint.parts, batch.constraint.targets(batch.data), strict=True):
             if part.stated and part.stated.of_field and part.stated.order() == 0 and batch.constraint.kind in _VALUED:
-                stated[part.stated.owner].append(np.resize(target.numpy(), max(256, len(target))))
+                pairs = np.stack(
+                    [target.numpy(), np.ones(len(target)) if batch.weights is None else batch.weights**0.5], 1
+                )
+                stated[part.stated.owner].append(np.resize(pairs, (max(256, len(target)), 2)))
     joined = _joined(problem)
     for first, second in joined * len(joined):  # a material with no stated value takes its neighbour's
         stated[first], stated[second] = stated[first] or stated[second], stated[second] or stated[first]
     means, spreads = {}, {}
     for name, field in problem.fields.items():
-        values = np.concatenate(stated[name]) if stated[name] else np.array([field.guess or 0.0])
-        means[name] = float(values.mean() if field.guess is None else field.guess)
-        spreads[name] = float(values.std()) if np.ptp(values) > 1e-12 * np.abs(values).max() else 0.0
+        values, weights = np.concatenate(stated[name] or [np.array([[field.guess or 0.0, 1.0]])]).T
+        mean = np.average(values, weights=weights)
+        means[name], variance = (
+            float(mean if field.guess is None else field.guess),
+            np.cov(values, aweights=weights, ddof=0),
+        )
+        spreads[name] = math.sqrt(variance) if np.ptp(values) > 1e-12 * np.abs(values).max() else 0.0
         if field.positive and means[name] <= 0:
             means[name] = 1.0
     return means, spreads

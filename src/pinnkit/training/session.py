@@ -26,15 +26,18 @@ class Session:
     started: float = field(default_factory=time.perf_counter)
     has_stepped: bool = False
     earlier: float = 0.0  # the seconds trained before a checkpoint, which the time limit does not count
+    verdict_of_windows: float = 0.0  # the seconds that it will take to judge the finished time windows
 
     @property
     def elapsed(self) -> float:
         return self.earlier + time.perf_counter() - self.started
 
-    def time_left(self, reserve: float = 0.0) -> float:
-        """By the first rank's clock."""
-        spent = self.elapsed - self.earlier + reserve
-        return float("inf") if self.seconds is None else self.team.first(self.seconds - spent)
+    def time_left(self, reserve: float = 0.0, verdict: float = 0.0) -> float:
+        """By the first rank's clock. The time for the `verdict` is held back too, up to a third of the limit."""
+        if self.seconds is None:
+            return float("inf")
+        spent = self.elapsed - self.earlier + reserve + min(verdict + self.verdict_of_windows, self.seconds / 3)
+        return self.team.first(self.seconds - spent)
 
     def place(self, problem: Problem, model: nn.Module) -> FieldModel:
         """Wrap a model and move it to the device."""

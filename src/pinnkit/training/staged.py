@@ -36,6 +36,9 @@ class Staged:
     def snapshot(self) -> Snapshot | None:
         return self.run.outcome()
 
+    def tightened(self, shortfall: float) -> None:
+        return None
+
     def advance(self) -> Stop | None:
         run, track = self.run, self.track
         if not track.reviews:

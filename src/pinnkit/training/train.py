@@ -1,10 +1,11 @@
-"""Training from start to finish: running a request, and judging the outcome."""
+"""Training from start to finish: running a request until its judge is content or nothing helps."""
 
 import copy
+import math
 import traceback
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +18,7 @@ from pinnkit.training.automatic.attempt import Attempt
 from pinnkit.training.automatic.evolution import Evolution
 from pinnkit.training.automatic.marching import FixedMarch
 from pinnkit.training.automatic.pilot import Pilot
-from pinnkit.training.history import Status
+from pinnkit.training.history import Reason, Status, Verdict
 from pinnkit.training.loop import Plan, Run, Snapshot, Stop
 from pinnkit.training.model import FieldModel
 from pinnkit.training.optimisers.contract import Stage
@@ -26,16 +27,31 @@ from pinnkit.training.scaling import estimate_sizes
 from pinnkit.training.session import Session
 from pinnkit.training.staged import Staged
 from pinnkit.training.team import ALONE, Team
-from pinnkit.training.verdict import judge
 from pinnkit.training.windows import Marched, obstacle_to_marching
+
+_GO_ON = "Go on from here with solve(problem, solution.model)."
+AFTER_A_BREAK: dict[Reason, str] = {
+    "running": "",
+    "interrupted": _GO_ON,
+    "stopped": _GO_ON,
+    "failed": "Mend that, then go on from here with solve(problem, solution.model).",
+    "diverged": "Lower the learning rate, or check that the residuals stay finite for all field values.",
+}
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`reason` and `cause` say why training stopped, which is not whether it solved the problem."""
+
     snapshot: Snapshot
-    status: Status
-    converged: bool
+    reason: Reason
+    cause: str
     seconds: float
+
+    @property
+    def unjudged(self) -> Verdict:
+        text = self.cause if self.reason == "running" else f"{self.cause}; this is the best model up to then"
+        return Verdict(Status(self.reason, f"{text}. {AFTER_A_BREAK.get(self.reason, '')}".strip()))
 
 
 class Keeper(Protocol):
@@ -45,13 +61,22 @@ class Keeper(Protocol):
     def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None: ...
 
 
-def outcome_of(request: Request, session: Session, snapshot: Snapshot, stop: Stop | None) -> Outcome:
+def outcome_of(session: Session, snapshot: Snapshot, stop: Stop | None) -> Outcome:
     stop = stop or Stop("running", "Training goes on")
-    return Outcome(snapshot, *judge(request.problem, stop, snapshot, request.tolerance), session.elapsed)
+    return Outcome(snapshot, stop.reason, stop.cause, session.elapsed)
 
 
-def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keeper: Keeper | None = None) -> Outcome:
-    """`watch` sees the best model after each round, and ends the run by returning true."""
+def train(
+    request: Request,
+    judge: Callable[[Outcome], float],
+    watch: Callable[[Outcome], bool] | None = None,
+    keeper: Keeper | None = None,
+) -> Outcome:
+    """`judge` sees the outcome at each stop, and gives its error over the tolerance. While that is above one, a run
+    that has met its goal for the residual goes on to a lower one.
+
+    `watch` sees the best model after each round, and ends the run by returning true.
+    """
     team = Team.join(request.device) if request.distributed else ALONE
     steps = sum(stage.steps for stage in request.stages or () if isinstance(stage, Stage)) * (request.windows or 1)
     bar = progress_bar(total=steps or None, disable=not request.progress or team.rank > 0, unit=" steps")
@@ -60,21 +85,29 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
 
     def after_review() -> None:
         snapshot = plan and plan.snapshot()
-        if watch and snapshot and team.first(watch(outcome_of(request, session, snapshot, None))):
+        if watch and snapshot and team.first(watch(outcome_of(session, snapshot, None))):
             raise Stop("stopped", "A callback stopped training")
 
     session.after_review = after_review if watch else session.after_review
     try:
         with torch.inference_mode(False), torch.enable_grad():
-            plan, stop = _resumed(session, keeper) or _plan(request, session), None
+            plan = _resumed(session, keeper) or _plan(request, session)
             if keeper and not session.earlier:  # so that even a run cut short in its first advance can be resumed
                 keeper.keep(session, plan, None)
-            while stop is None:
-                stop = plan.advance()
-                if keeper:
+            while True:
+                try:
+                    stop, is_resumable = plan.advance(), True
+                except Stop as early:
+                    stop, is_resumable = early, False
+                if stop is not None:
+                    outcome = _final(session, plan, stop)
+                    shortfall = math.inf if stop.reason == "diverged" else team.first(judge(outcome))
+                    if stop.reason == "converged" and 1 < shortfall < math.inf and (later := plan.tightened(shortfall)):
+                        plan, stop = later, None
+                if keeper and is_resumable:
                     keeper.keep(session, plan, stop)
-    except Stop as early:
-        stop = early
+                if stop is not None:
+                    return replace(outcome, seconds=session.elapsed)
     except KeyboardInterrupt:
         stop = Stop("interrupted", "Training was interrupted")
         if plan is None or plan.snapshot() is None:
@@ -83,13 +116,17 @@ def train(request: Request, watch: Callable[[Outcome], bool] | None = None, keep
         if not session.has_stepped or team.size > 1:
             raise
         stop = Stop("failed", f"Training raised {error!r}")
-        warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=4)
+        warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=6)
     finally:
         bar.close()
+    return _final(session, plan, stop)
+
+
+def _final(session: Session, plan: Plan | None, stop: Stop) -> Outcome:
     snapshot = plan.snapshot() if plan else None
     assert snapshot is not None
     snapshot.model.zero_grad()
-    return outcome_of(request, session, snapshot, stop)
+    return outcome_of(session, snapshot, stop)
 
 
 def _resumed(session: Session, keeper: Keeper | None) -> Plan | None:

@@ -58,11 +58,17 @@ class Grading:
         self.problem, self.zones = problem, list[_Zone]()
         charts = [chart for chart in place.charts if not chart.extra] if place.dimension else []
         sizes = np.array([chart.size if place.by_size and np.isfinite(chart.size) else 1.0 for chart in charts])
-        accepted = sizes @ [chart.acceptance for chart in charts]
+        accepted = sizes @ [self._acceptance(chart) if features else 1.0 for chart in charts]
         for feature in sorted(features, key=lambda feature: feature.kind != "peak"):
             for chart, size in zip(charts, sizes, strict=True):
                 if len(self.zones) < _MOST_ZONES:
                     self.zones += [z for z in self._zones(feature, chart, size / accepted) if self._is_new(z)]
+
+    def _acceptance(self, chart: Chart) -> float:
+        if chart.acceptance == 1:
+            return 1.0
+        unit = unit_points("sobol", 1024, len(chart.low), np.random.default_rng(0))
+        return max(chart.carry(self._spanned(np.sort([[chart.low, chart.high]], axis=1), unit))[1].mean(), 1e-3)
 
     def _is_new(self, zone: _Zone) -> bool:
         return not any(
@@ -112,7 +118,10 @@ class Grading:
     def _spanned(self, blocks: np.ndarray, unit: np.ndarray) -> np.ndarray:
         """Points in some blocks, which take turns."""
         problem, ends = self.problem, self._unit(blocks)[np.arange(len(unit)) % len(blocks)]
-        values, endless = ends[:, 0] + unit * (ends[:, 1] - ends[:, 0]), np.isinf(problem.domain.high - problem.domain.low)
+        values, endless = (
+            ends[:, 0] + unit * (ends[:, 1] - ends[:, 0]),
+            np.isinf(problem.domain.high - problem.domain.low),
+        )
         values = np.where(endless, problem.centre + problem.spread * np.tan(values), values)
         return np.where(blocks[0, 0] == blocks[0, 1], blocks[0, 0], values)
 

@@ -164,8 +164,10 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
             moved = signals.moves[column]
             widths[moved] = np.minimum(widths[moved], max(width, SHARP) * signals.spans[index] * speed)
     what = {"peak": "has a narrow feature", "jump": "jumps", "kink": "has a kink"}[first.kind]
-    labels, pinned = signals.problem.axes.labels, ~signals.moves[signals.free].any(axis=0)
-    return Feature(term, first.kind, centres, widths, labels, f"{term!r} {what}", pinned, share, int(signals.columns[across]))
+    labels, pinned = signals.problem.axes.labels, signals.moves[signals.free].sum(axis=0) == 0
+    return Feature(
+        term, first.kind, centres, widths, labels, f"{term!r} {what}", pinned, share, int(signals.columns[across])
+    )
 
 
 def _distinct(signals: Signals, spots: list[_Spot]) -> Iterator[_Spot]:

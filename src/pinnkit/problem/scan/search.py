@@ -27,6 +27,14 @@ def find_features(problem: Setting) -> tuple[Feature, ...]:
         return (*in_data, *corners.disagreements(known), *corners.shapes(problem))
 
 
+def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature]:
+    """The features of one function of the point, from its values alone."""
+    with quietly():
+        known = KnownPart(problem, {})
+        charts = [chart for chart in place.charts if not chart.extra]
+        return [feature for chart in charts for feature in _on_chart("", Signals(known, bound, chart), watch=False)]
+
+
 def _functions(constraint: Constraint) -> Iterator[tuple[Bound, Place]]:
     """Each function of a constraint that takes coordinates, with where it is used. A predicate is one too."""
     place = constraint.place
@@ -47,12 +55,13 @@ def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Ite
                 yield from _on_chart(term, Signals(known, bound, chart, is_confined=True))
 
 
-def _on_chart(term: str, signals: Signals) -> list[Feature]:
+def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if not 0 < (width := len(signals.columns)) <= _MOST_COLUMNS:
         return []
     strata = np.stack([signals.rng.permutation(SEED_LINES) + signals.rng.random() for _ in range(width)], axis=1)
     seeds = signals.near(strata / SEED_LINES)
-    signals.survey()
+    if watch:
+        signals.survey()
     candidates = [from_levels(signals, seeds)] if signals.has_levels else []
     features = features_at(signals, term, np.concatenate([*candidates, from_values(signals, seeds)]), seeds)
     # A short stretch of a long outline, or of a sphere's chart near a pole, may still be wide.

@@ -2,11 +2,10 @@
 
 from pinnkit.training.automatic.climb import Climb
 from pinnkit.training.automatic.designs import Design
-from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.pilot import SOLVED, Pilot
 from pinnkit.training.automatic.race import Race
 from pinnkit.training.loop import Snapshot, Stop
 from pinnkit.training.model import FieldModel
-from pinnkit.training.verdict import SOLVED
 
 
 class Attempt:
@@ -30,6 +29,10 @@ class Attempt:
 
     def snapshot(self) -> Snapshot | None:
         return self.run.outcome()
+
+    def tightened(self, shortfall: float) -> "Attempt | None":
+        is_noisy = self.climb is not None and self.climb.noise is not None  # then the readings limit the error
+        return self if not is_noisy and self.pilot.tighten(self.score, shortfall) else None
 
     def advance(self) -> Stop | None:
         if self.climb is not None:

@@ -7,13 +7,12 @@ from pinnkit.training.automatic import designs
 from pinnkit.training.automatic.designs import Design
 from pinnkit.training.automatic.evidence import NoiseFit
 from pinnkit.training.automatic.noise import looks_noisy, release_held_out
-from pinnkit.training.automatic.pilot import MOST_PARAMETERS, Pilot, rows_for
+from pinnkit.training.automatic.pilot import MOST_PARAMETERS, MOST_WORK, Pilot, rows_for
 from pinnkit.training.loop import Stop, Track
 from pinnkit.training.objective import MOST_JACOBIAN_ENTRIES
 from pinnkit.training.optimisers.gauss_newton import GaussNewtonStepper
 from pinnkit.training.review import field_sizes
 
-MOST_WORK = 120.0
 _GROWTH = 1.7
 _NEAR_ROUNDING = 2e-9
 _EXACT_MISFIT = 1e-5
@@ -40,7 +39,7 @@ class Climb:
             return None
         # Near the goal, a round that gains little shows that rounding is close.
         is_slow = pilot.tolerance is None and len(track.reviews) > 1 and 2 * findings.score > track.reviews[-2].score
-        if findings.score <= max(pilot.goal(track), is_slow * _NEAR_ROUNDING):
+        if findings.score <= max(pilot.goal(track), is_slow * min(_NEAR_ROUNDING, pilot.ceiling)):
             return Stop("converged", "The goal was reached")
         if pilot.run.session.seconds is None and pilot.run.work > MOST_WORK:
             return Stop("time limit", "The default effort was spent")
@@ -86,7 +85,7 @@ class Climb:
     def _grow(self, track: Track, design: Design) -> Track:
         old = track.objective
         model = designs.grown(old, design, _GROWTH)
-        designs.rescale(model, field_sizes(old))
+        designs.rescale(model, field_sizes(old.problem, old.model, old.rng))
         old.release()
         rows = max(rows_for(self.pilot.problem, round(_GROWTH * old.size)), round(1.2 * old.rows))
         objective = old.successor(model, rows)

@@ -4,9 +4,8 @@ import math
 
 from pinnkit.training.automatic.attempt import Attempt
 from pinnkit.training.automatic.marching import AdaptiveMarch, FixedMarch, March
-from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.pilot import SOLVED, Pilot
 from pinnkit.training.loop import Snapshot, Stop
-from pinnkit.training.verdict import SOLVED
 from pinnkit.training.windows import Marched
 
 # The residual that one window must have reached by its first, second and later plateaus. An ordinary
@@ -23,6 +22,7 @@ class Evolution:
         self.stop: Stop | None = None  # why the one window ended, if it has
         self.march: AdaptiveMarch | FixedMarch | None = None
         self.marched: Snapshot | None = None  # the best of the marches that have ended
+        self.finished: March | None = None  # the march that gave it
         self.has_marched = False
 
     def _has_failed(self) -> bool:
@@ -50,6 +50,7 @@ class Evolution:
     def _after(self, march: March, stop: Stop) -> Stop | None:
         session, before, reached = self.pilot.run.session, _rank(self.marched), march.snapshot()
         self.march, self.marched = None, min(self.marched, reached, key=_rank)
+        self.finished = march if self.marched is reached else self.finished
         if stop.reason == "stalled":  # back to the one window
             return self.stop
         has_gained = (self.pilot.tolerance or 1e-9) < _rank(reached) < before / 2
@@ -57,6 +58,13 @@ class Evolution:
             return stop
         self.march = FixedMarch.polishing(march)
         return None
+
+    def tightened(self, shortfall: float) -> "Evolution | None":
+        if self.finished is not None and self.snapshot() is self.marched:
+            self.march = self.finished.tightened(shortfall)
+            return self if self.march else None
+        self.stop = None
+        return self if self.attempt.tightened(shortfall) else None
 
     def snapshot(self) -> Snapshot | None:
         single = self.attempt.snapshot()

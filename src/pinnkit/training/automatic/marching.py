@@ -8,9 +8,8 @@ import numpy as np
 from pinnkit.geometry.axes import TIME
 from pinnkit.problem.constraints import Constraint
 from pinnkit.training.automatic.attempt import Attempt
-from pinnkit.training.automatic.climb import MOST_WORK
 from pinnkit.training.automatic.designs import Design
-from pinnkit.training.automatic.pilot import Pilot
+from pinnkit.training.automatic.pilot import MOST_WORK, SOLVED, Pilot
 from pinnkit.training.history import History
 from pinnkit.training.loop import Run, Snapshot, Stop
 from pinnkit.training.model import FieldModel
@@ -18,7 +17,6 @@ from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.regrid import Regrid
 from pinnkit.training.review import Finding, Review
 from pinnkit.training.staged import Staged
-from pinnkit.training.verdict import SOLVED
 from pinnkit.training.weighting import Weighting
 from pinnkit.training.windows import Marched, Window, moved_on
 
@@ -55,6 +53,7 @@ class March:
         best = self.plan.snapshot()
         assert best is not None and best.review is not None
         self.last = self._joined(best)
+        self.pilot.run.session.verdict_of_windows = len(self.edges) * self.plan.run.verdict_seconds
         self.scores.append(best.review.score)
         self.designs.append(self.plan.design if isinstance(self.plan, Attempt) else None)
         self.models, self.edges = [*self.models, best.model], [*self.edges, self.window.stop]
@@ -87,6 +86,10 @@ class March:
         best = self.plan and self.plan.snapshot()
         is_useful = best and (self.last is None or (best.review and best.review.score < 10 * SOLVED))
         return self._joined(best) if best and is_useful else self.last
+
+    def tightened(self, shortfall: float) -> "FixedMarch | None":
+        self.pilot.patience = MOST_WORK / len(self.models)
+        return FixedMarch.polishing(self) if self.pilot.tighten(max(self.scores), shortfall) else None
 
     def _finished(self) -> Stop:
         return Stop("converged", f"All {len(self.models)} time windows were trained")

@@ -20,6 +20,10 @@ from pinnkit.training.optimisers.gauss_newton import GaussNewton
 from pinnkit.training.optimisers.lbfgs import LBFGS
 from pinnkit.training.review import Review
 
+# The relative residual at which a network has the solution, unless the problem amplifies it.
+SOLVED = 1e-3
+MOST_WORK = 120.0
+_LEAST_RESIDUAL = 1e-13
 _ROWS_PER_PARAMETER = 2.2
 MOST_PARAMETERS = 3600
 _MOST_PARAMETERS_FOR_GAUSS_NEWTON = 200_000
@@ -43,14 +47,28 @@ class Pilot:
     rng: np.random.Generator
     tolerance: float | None = None
     family: str = "mlp"
+    # Set when a residual that met the goal left too large an error: a lower goal, the error over the tolerance then,
+    # and the work after which the lower goal lapses.
+    ceiling: float = math.inf
+    shortfall: float = math.inf
+    patience: float = MOST_WORK
+
+    def tighten(self, score: float, shortfall: float) -> bool:
+        """Lower the goal, unless the last such step did little for the error."""
+        if not (shortfall < self.shortfall / 1.5 and score > _LEAST_RESIDUAL):
+            return False
+        self.ceiling, self.shortfall = max(score / shortfall / 4, _LEAST_RESIDUAL), shortfall
+        return True
 
     def goal(self, track: Track) -> float:
         """The relative residual that ends the run. It loosens as work mounts, so only cheap digits are taken."""
+        ceiling = self.ceiling if self.run.work < self.patience or self.run.session.seconds else math.inf
+        rounding = 100 * torch.finfo(track.objective.model.branches[0].scale.dtype).eps
         if self.tolerance is not None:
-            return self.tolerance
+            return min(self.tolerance, max(ceiling, rounding))
         effort = max(1.0, self.run.work / 2.5)
         goal = min(1e-10 * effort**3, 1e-8) if self.run.session.seconds else min(1e-10 * effort**5.5, 1e-4)
-        return max(goal, 100 * torch.finfo(track.objective.model.branches[0].scale.dtype).eps)
+        return max(min(goal, ceiling), rounding)
 
     def objective(self, model: nn.Module, rows: int | None = None) -> Objective:
         session = self.run.session

@@ -1,0 +1,96 @@
+"""The one verdict on a solution, and advice that fits the evidence."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from pinnkit.checks.inquiry import Inquiry
+from pinnkit.checks.obstacles import of_features
+from pinnkit.checks.readings import noise_level
+from pinnkit.checks.report import Findings
+from pinnkit.training.history import History, Reason, Status, Verdict
+from pinnkit.training.result import Result
+from pinnkit.training.train import AFTER_A_BREAK, Outcome
+
+# The relative error that counts as solved where the user states none, without readings and with them.
+TOLERANCE, TOLERANCE_OF_A_FIT = 1e-3, 1e-2
+
+_MORE_TRAINING: dict[Reason, str] = AFTER_A_BREAK | {
+    "time limit": "It was still falling, so allow more with seconds=.",
+    "finished": "Add steps, end with pk.GaussNewton, or leave out stages=.",
+}
+_NO_GAIN = "It has stopped falling: check that term and that the conditions agree, or try another seed or model."
+
+
+def default_tolerance(result: Result) -> float:
+    """A fit to noisy readings is asked to be as good as those."""
+    return max(TOLERANCE_OF_A_FIT, noise_level(result)) if result.problem.observations else TOLERANCE
+
+
+def _is_falling(history: History) -> bool:
+    """Whether the second half of the reviews brought the residual at fresh points well down, or windows moved on."""
+    scores = [step["fresh"] for step in history if "fresh" in step]
+    if len(scores) < 4 or history[-1].get("window") != history[len(history) // 2].get("window"):
+        return True
+    return bool(1.5 * np.min(scores[len(scores) // 2 :]) < np.min(scores[: len(scores) // 2]))
+
+
+def _remedy(inquiry: Inquiry, reason: Reason) -> str:
+    result, obstacle, review = inquiry.result, inquiry.obstacle, inquiry.result.review
+    advice = [obstacle.text] if obstacle else []
+    if not obstacle and review.physics:
+        finding, label = review.findings[review.worst_of_physics], review.worst_of_physics.label
+        advice.append(f"The worst term is {label!r}, with a relative residual of {finding.relative:.1e}.")
+        if finding.relative > 10 * finding.trained:
+            return f"{advice[0]} It is far smaller at the training points, so give that term more points."
+    may_gain = reason in _MORE_TRAINING and (not obstacle or obstacle.is_smooth)
+    if reason not in ("time limit", "stalled", "converged") or (may_gain and _is_falling(result.history)):
+        advice.append(_MORE_TRAINING[reason])
+    elif reason == "converged" and not obstacle:
+        advice.append("The problem amplifies what is left of the residuals. Rescale or restate it, or accept that.")
+    elif not obstacle:
+        advice.append(_NO_GAIN)
+    if not obstacle and inquiry.problem.features:
+        advice.append(of_features(inquiry.problem, inquiry.problem.features).text.replace(" is ", " may also be ", 1))
+    return " ".join(filter(None, advice))
+
+
+def findings(inquiry: Inquiry, tolerance: float, expressions: Mapping[str, float] | None = None) -> Findings:
+    """`expressions` holds the errors of anything but the fields that is to be judged."""
+    outcome, errors = inquiry.result.outcome, inquiry.error | dict(expressions or {})
+    doubts = inquiry.doubts(errors, _remedy(inquiry, outcome.reason))
+    if outcome.reason in ("failed", "diverged"):
+        doubts.insert(0, (math.inf, f"{outcome.cause}. {_MORE_TRAINING[outcome.reason]}"))
+    residuals = {c.label: (finding.relative, finding.trained) for c, finding in inquiry.result.review.findings.items()}
+    notes = [
+        f"{label!r} is {fresh / max(trained, 1e-300):.0e} times worse at fresh points: it needs more points."
+        for label, (fresh, trained) in residuals.items()
+        if fresh > max(10 * trained, tolerance / 100) and not inquiry.obstacle
+    ]
+    return Findings(
+        inquiry.problem, tolerance, errors, inquiry.estimate.method + inquiry.confirmation, residuals, inquiry.unique,
+        doubts, [*notes, *inquiry.notes.values()], inquiry.estimate, dict(inquiry.reference), dict(inquiry.spread),
+    )  # fmt: skip
+
+
+def shortfall(found: Findings) -> float:
+    """The gravest doubt over the tolerance."""
+    return (
+        float(np.nan_to_num(np.max([size for size, _ in found.doubts]), nan=math.inf, posinf=math.inf))
+        / found.tolerance
+    )
+
+
+def verdict_of(outcome: Outcome, found: Findings) -> Verdict:
+    estimate = f"{max(found.error.values()):.1e}"
+    if outcome.reason in ("running", "failed", "diverged"):
+        status = outcome.unjudged.status
+    elif found.ok:
+        reason = "converged" if outcome.reason in ("stalled", "finished") else outcome.reason
+        status = Status(reason, f"{outcome.cause}, with an estimated relative error of {estimate}.")
+    else:
+        text = f"{outcome.cause}, but the solution cannot be trusted to {found.tolerance:.2g}. {found.objections[0]}"
+        text += f" The estimated error is {estimate}." * (estimate not in text)
+        status = Status("stalled" if outcome.reason == "converged" else outcome.reason, text)
+    return Verdict(status, found.ok, dict(found.error), found.tolerance)

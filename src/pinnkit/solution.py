@@ -314,7 +314,9 @@ def solve(
 
 
 def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkpoint | None = None) -> Solution:
-    solution_of = partial(Solution, request.problem, origin=Origin.of(request), request=request)
+    solution_of = partial(
+        Solution, (keeper.request if keeper else request).problem, origin=Origin.of(request), request=request
+    )
     judged: Solution | None = None
 
     def judge(outcome: Outcome) -> float:

@@ -59,7 +59,7 @@ class Enriched(JetModule):
         count = max(4, round(richness * _COUNTS[min(branch.width, 3) - 1] / math.sqrt(len(problem.fields))))
         highest = _HIGHEST[branch.width - 1] * richness ** (1 / branch.width) if branch.width <= 3 else 3
         waves, ramps = (_random(branch.width, count, highest, rng) for _ in range(2))
-        local = _at_features(problem, branch, features, 3 * count, rng)
+        local = _at_features(problem, branch, features, count * (3 if branch.width == 1 else 1), rng)
         self.parts = nn.ModuleList([branch.network])
         for activation, groups in (("sine", [waves]), ("tanh", [ramps, local])):
             weights, biases = map(np.concatenate, zip(*groups, strict=True))

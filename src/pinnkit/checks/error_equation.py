@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pinnkit.checks.basis import Enriched
 from pinnkit.checks.fronts import fronts
@@ -33,7 +34,6 @@ from pinnkit.training.scaling import Size
 
 _MOST_TANGENTS = 2000
 _DAMPING = 1e-22
-_FAR = 30.0
 _LEVELLING = 1e-5
 _REPLICATES = 6
 # An unexplained relative residual is taken to pass into the fields by this factor.
@@ -71,19 +71,26 @@ class Correction:
 
 @dataclass(frozen=True)
 class _Wide(Sampler):
-    """A Cauchy law cut at `_FAR` spreads, which leaves no gaps in the compressed axis that the basis sees."""
+    """A Cauchy law cut at `far` spreads, which leaves no gaps in the compressed axis that the basis sees."""
 
     centre: float
     spread: float
+    far: float
 
     def quantile(self, unit: np.ndarray, low: float, high: float) -> np.ndarray:
-        ends = np.arctan(((np.array([low, high]) - self.centre) / self.spread).clip(-_FAR, _FAR) / 3)
+        ends = np.arctan(((np.array([low, high]) - self.centre) / self.spread).clip(-self.far, self.far) / 3)
         return self.centre + 3 * self.spread * np.tan(ends[0] + unit * (ends[1] - ends[0]))
+
+
+def _far(problem: Problem) -> float:
+    """About as many spreads as the points of training reach."""
+    return 4 * problem.tail_stretch
 
 
 def _samplers(problem: Problem) -> list[Sampler]:
     finite = np.isfinite(problem.domain.high - problem.domain.low)
-    return [Adaptive() if f else _Wide(*law) for f, *law in zip(finite, problem.centre, problem.spread, strict=True)]
+    laws = zip(finite, problem.centre, problem.spread, strict=True)
+    return [Adaptive() if own else _Wide(centre, spread, _far(problem)) for own, centre, spread in laws]
 
 
 class ErrorEquation:
@@ -129,6 +136,7 @@ class ErrorEquation:
 
         residuals, matrices = zip(*map(self.linearised, self.batches), strict=True)
         self.heights, levelling = list(map(len, residuals)), self._levelling()
+        levelling = pad(levelling, (0, 0, 0, max(0, self.size - sum(self.heights))))  # so that the matrix is tall
         self.residual, self.matrix = torch.cat([*residuals, 0 * levelling[:, 0]]), torch.cat([*matrices, levelling])
         # Unit columns, or the steep ramps at a feature would set the damping for all.
         norms = self.matrix.norm(dim=0)
@@ -163,7 +171,7 @@ class ErrorEquation:
         points = problem.sample(32, self.rng).coordinates
         offsets = (points - problem.centre) * np.isinf(domain.high - domain.low)
         reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
-        rings = np.concatenate([points + offsets * (d / reach - 1) for d in (_FAR / 2, _FAR, 1e9)])
+        rings = np.concatenate([points + offsets * (d / reach - 1) for d in (_far(problem) / 2, _far(problem), 1e9)])
         inside = domain.contains(rings[:64]) & domain.contains(rings[32:])
         nearer, far = rings[:64][inside], rings[32:][inside]
         return _LEVELLING / 8 * torch.cat([self.gradients(f, far) - self.gradients(f, nearer) for f in problem.fields])

@@ -1,4 +1,4 @@
-"""Whether a solution holds far out on an unbounded axis, beyond all points of training and of the error equation.
+"""Unbounded axes: how far a solution varies, and whether it holds far out, beyond all points of training.
 
 At a distance d, a smooth change of a field by its spread has derivatives of about spread / dⁿ. A residual over the
 terms that those would give is thus the relative error that it causes there.
@@ -14,9 +14,31 @@ from pinnkit.problem.scan.feature import position
 from pinnkit.problem.scan.known import quietly
 from pinnkit.training.batch import Batch
 from pinnkit.training.model import FieldModel
+from pinnkit.training.result import Result
 
 _DISTANCES = 10.0 ** np.arange(1.5, 8)  # in spreads
 _POINTS = 24
+_REACH_OF_ERROR = (1.0, 20.0)
+
+
+def reaches(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """How many spreads from the centre each point lies, along the infinite columns."""
+    return (np.abs(points - problem.centre) / problem.spread)[
+        :, np.isinf(problem.domain.high - problem.domain.low)
+    ].max(axis=1)
+
+
+def far_position(problem: Problem, point: np.ndarray) -> str:
+    return position(problem.axes.labels, point, np.isinf(problem.domain.high - problem.domain.low), np.abs(point))
+
+
+def varying_reach(result: Result, points: np.ndarray) -> float:
+    """The spreads within which some field is still over 2% of its range from its value far out."""
+    problem = result.stated("check")
+    offsets = (points - problem.centre) * np.isinf(problem.domain.high - problem.domain.low)
+    near, far = result.model_values(points), result.model_values(points + 1e4 * offsets)
+    varies = np.any([np.abs(near[f] - far[f]) > 0.02 * np.ptp(np.nan_to_num(near[f])) for f in near], axis=0)
+    return float(np.clip(reaches(problem, points)[varies].max(initial=0), *_REACH_OF_ERROR))
 
 
 def _relative_residuals(
@@ -54,6 +76,6 @@ def far_error(
             except ValueError:  # the user's function is not defined so far out
                 break
             worst = shell.coordinates[errors.argmax()]
-            found.append((float(np.mean(errors**2) ** 0.5), position(problem.axes.labels, worst, endless, abs(worst))))
+            found.append((float(np.mean(errors**2) ** 0.5), far_position(problem, worst)))
     largest = max(error for error, _ in found)
     return largest, next(where for error, where in found if error >= largest / 3)

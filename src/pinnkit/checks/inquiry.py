@@ -11,23 +11,24 @@ from pinnkit import reference
 from pinnkit.checks.branches import other_solution
 from pinnkit.checks.conditions import missing_condition
 from pinnkit.checks.estimates import ErrorEstimate, FromReadings, FromResiduals, with_gradients
-from pinnkit.checks.far_field import far_error
+from pinnkit.checks.far_field import far_error, far_position, reaches, varying_reach
 from pinnkit.checks.obstacles import Obstacle
 from pinnkit.checks.readings import misfit_doubts
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.conflicts import contradiction
+from pinnkit.problem.scan.known import is_linear
 from pinnkit.sampling import Sampler, Sobol
 from pinnkit.training.result import Result
 from pinnkit.training.scaling import estimate_sizes
 from pinnkit.training.windows import Marched
 
 _POINTS = 1024
-_WINDOW = 5.0  # on an unbounded axis, the error is measured within this many spreads of the centre
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6
 _REFINED_RICHNESS = 2.5
+_CLEAR = 0.03  # a relative error below which a solution has its true shape
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
 # A reason for distrust, with the tolerance from which it no longer matters.
@@ -37,10 +38,10 @@ Doubt = tuple[float, str]
 @dataclass(frozen=True)
 class _Windowed(Sampler):
     centre: float
-    spread: float
+    reach: float
 
     def quantile(self, unit: np.ndarray, low: float, high: float) -> np.ndarray:
-        low, high = np.clip([low, high], self.centre - _WINDOW * self.spread, self.centre + _WINDOW * self.spread)
+        low, high = np.clip([low, high], self.centre - self.reach, self.centre + self.reach)
         return low + (high - low) * unit
 
 
@@ -67,6 +68,10 @@ class Inquiry:
         self.result, self.problem = result, result.stated("check")
         problem, model = self.problem, result.model
         self.rng = np.random.default_rng([len(result.history), 1])
+        # With readings, the sampling law says where the fields matter.
+        self._is_open = not (problem.domain.is_bounded or problem.observations)
+        self._wide = problem.sample(512, self.rng).coordinates
+        self._reach = varying_reach(result, self._wide) if self._is_open else math.inf
         self.samples = self._samples()
         self.faults: list[str] = []  # what no tolerance excuses
         self.notes: dict[str, str] = {}
@@ -88,9 +93,9 @@ class Inquiry:
 
     def _samples(self) -> dict[str, _Sample]:
         problem, model, samples = self.problem, self.result.model, dict[str, _Sample]()
-        is_windowed = np.isinf(problem.domain.high - problem.domain.low) & (not problem.observations)
+        is_windowed = np.isinf(problem.domain.high - problem.domain.low) & self._is_open
         laws = zip(is_windowed, problem.centre, problem.spread, strict=True)
-        samplers = [_Windowed(centre, spread) if own else Sobol() for own, centre, spread in laws]
+        samplers = [_Windowed(centre, self._reach * spread) if own else Sobol() for own, centre, spread in laws]
         for region in dict.fromkeys(map(problem.region, problem.fields)):
             is_partial = isinstance(model, Marched) and not model.is_whole
             place = region.during(model.column, model.edges[0], model.reached) if is_partial else region  # type: ignore[arg-type, index]
@@ -108,6 +113,10 @@ class Inquiry:
     def _stated_spreads(self) -> dict[str, float]:
         return {field: size.spread for field, size in estimate_sizes(self.problem).items()}
 
+    def _scale(self, field: str) -> float:
+        branch, column = self.result.model.locate(field)
+        return float(branch.scale[column])
+
     def _relative(self, field: str, signed: np.ndarray, rest: np.ndarray | float = 0.0) -> float:
         """An error over the variation of the field without it.
 
@@ -118,11 +127,19 @@ class Inquiry:
         if error < variation or not math.isfinite(error):
             return error / variation if math.isfinite(error) else math.inf
         as_constant = max(error / self._stated_spreads[field], self.result.review.physics)
-        return min(error / max(variation, sample.variation(sample.values), 1e-300), as_constant)
+        return as_constant if as_constant < _CLEAR else error / max(variation, 1e-300)
 
     def _adopt(self, estimate: ErrorEstimate) -> None:
         parts = {f: estimate.at(bind(f, self.problem.names), sample.points) for f, sample in self.samples.items()}
         self.estimate, self.error = estimate, {field: self._relative(field, *own) for field, own in parts.items()}
+        self.is_constant = {
+            field: own.variation(own.values - parts[field][0])
+            < max(own.rms(np.hypot(*parts[field])), 1e-8 * self._scale(field))
+            for field, own in self.samples.items()
+        }
+        self.far: Doubt = self._beyond() if self._is_open else (0.0, "")
+        if self.far[0] > _CLEAR:  # then the truth still varies out there, so that is part of its range
+            self.error = {field: max(error, min(self.far[0], 1)) for field, error in self.error.items()}
         self.traced = {field: self._relative(field, signed) for field, (signed, _) in parts.items()}
 
     def _solve_error_equation(self, richness: float) -> None:
@@ -147,30 +164,30 @@ class Inquiry:
     def _look_for_branches(self) -> None:
         problem = self.problem
         evolves = TIME in problem.axes and any(c.kind == "initial" for c in problem.constraints)
-        if self.faults or evolves or problem.unknowns:
+        if self.faults or evolves or problem.unknowns or max(self.error.values()) > _CLEAR:
             return
-        for field, sample in self.samples.items():
-            signed, rest = self.estimate.at(bind(field, problem.names), sample.points[:256])
-            if np.std(sample.values[:256] - signed) > np.hypot(signed, rest).max() + 1e-13 * np.abs(sample.values[0]):
-                return
-        if found := other_solution(problem, self.result.model, self.rng):
+        if not all(self.is_constant.values()):
+            return
+        if not is_linear(problem) and (found := other_solution(problem, self.result.model, self.rng)):
             field, value = found
             self._not_unique(
                 f"It is constant, and another reaches {field} = {value:.3g}. "
                 f"Ask for that one with pk.Field({field!r}, guess={value:.3g}), or pin a value."
             )
 
-    @cached_property
-    @with_gradients
-    def _far_field(self) -> list[Doubt]:
-        if self.problem.domain.is_bounded or self.problem.observations:
-            return []
-        sizes = self.result.review.sizes
+    def _beyond(self) -> Doubt:
+        """The error on an unbounded domain where the fields have levelled off, and where that is."""
+        problem, sizes = self.problem, self.result.review.sizes
         spreads = {f: max(sizes[f].spread, sample.variation(sample.values)) for f, sample in self.samples.items()}
-        model = self.result.model
-        error, where = far_error(self.problem, model, spreads, np.random.default_rng(0))
+        error, where = far_error(problem, self.result.model, spreads, self.rng)
+        outer = self._wide[(reaches(problem, self._wide) > self._reach) & (reaches(problem, self._wide) < 30)]
+        for field in problem.fields:
+            if len(own := outer[problem.region(field).contains(outer)]):
+                errors = np.abs(self.estimate.at(bind(field, problem.names), Points.inside(own))[0]) / spreads[field]
+                if (size := float(np.sqrt(np.nanmean(errors**2)))) > error:
+                    error, where = size, far_position(problem, own[np.nanargmax(errors)])
         remedy = "A network levels off far out: solve for a field that does, cut the axis short, or set zone=."
-        return [(error, f"Far out, from about {where}, the error is about {error:.0e}. {remedy}")]
+        return error, f"Far out, as at {where}, the error is about {error:.0e}. {remedy}"
 
     @cached_property
     def obstacle(self) -> Obstacle | None:
@@ -240,6 +257,7 @@ class Inquiry:
                 label = result.review.worst_of_physics.label
                 doubts.append((2 * physics, f"{label!r} still has a relative residual of {physics:.1e}. {remedy}"))
             remedy = "Add readings where solution.check().plot() shows it, or accept it with tolerance=."
+        doubts += [self.far] * (self.far[0] > 0 and self.far[0] >= max(self.error.values()))
         for name, error in sorted(errors.items(), key=lambda pair: -pair[1]):
             doubts.append((error, f"The estimated error of {name} is {error:.1e}. {remedy}"))
         if self.is_disputed:
@@ -248,4 +266,4 @@ class Inquiry:
             doubts.append(
                 (max(self.spread.values()) / 3, "Other seeds give other solutions. Add conditions or readings.")
             )
-        return doubts + self._far_field
+        return doubts

@@ -11,6 +11,7 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import Feature, position
 from pinnkit.problem.scan.grading import local_lengths
+from pinnkit.problem.scan.known import is_linear
 from pinnkit.training.batch import Batch
 
 _NEAR = 0.1  # of a column's spread
@@ -34,20 +35,39 @@ class Obstacle:
 
     text: str
     is_smooth: bool
+    names_features: bool = False
+
+
+def _is_transport(problem: Problem) -> bool:
+    return problem.axes.width > 1 and TIME in problem.axes and max(map(problem.order, problem.fields)) == 1
 
 
 def _has_shocks(problem: Problem) -> bool:
-    return problem.axes.width > 1 and TIME in problem.axes and max(map(problem.order, problem.fields)) == 1
+    return _is_transport(problem) and not is_linear(problem)
 
 
 def of_features(problem: Problem, features: Sequence[Feature]) -> Obstacle:
     kind = features[0].kind if features[0].term or features[0].kind == "corner" else "steep"
     is_smooth = all(feature.kind == "peak" for feature in features)
-    is_shock = _has_shocks(problem) and (kind == "steep" or not is_smooth)
+    is_shock = _is_transport(problem) if not is_smooth else kind == "steep" and _has_shocks(problem)
     places = "; ".join(dict.fromkeys(map(str, features[:3])))
     return Obstacle(
-        f"The accuracy is limited where {places}. {_SHOCK if is_shock else _REMEDIES[kind]}", is_smooth and not is_shock
+        f"The accuracy is limited where {places}. {_SHOCK if is_shock else _REMEDIES[kind]}",
+        is_smooth and not is_shock,
+        True,
     )
+
+
+def _steepening(problem: Problem, pool: Batch) -> Obstacle | None:
+    """A shock, if a field grows far steeper than it starts."""
+    (column,), points = problem.axes.columns(TIME), pool.points.coordinates
+    is_early = points[:, column] <= np.quantile(points[:, column], 0.1)
+    for quantity, (values, _) in pool.sensitivities()[1].items():
+        slopes = values.abs().reshape(len(points), -1).amax(dim=1).cpu().numpy()
+        if quantity.order() > quantity.order(column) and slopes.max() > 2 * slopes[is_early].max() > 0:
+            where = position(problem.axes.labels, points[slopes.argmax()], np.isfinite(points[0]), problem.spread / 2)
+            return Obstacle(f"The solution steepens towards a shock near {where}. {_SHOCK}", False)
+    return None
 
 
 def find_obstacle(problem: Problem, pools: Mapping[Constraint, tuple[Batch, Tensor]]) -> Obstacle | None:
@@ -60,22 +80,21 @@ def find_obstacle(problem: Problem, pools: Mapping[Constraint, tuple[Batch, Tens
     if not rows:
         return None
     points, volumes, sizes = map(np.concatenate, zip(*rows, strict=True))
-    # By the integral of the residual's size, since its square would blame any narrow feature, however weak.
-    masses = volumes * sizes / max(volumes @ sizes, 1e-300)
+    # A narrow feature takes most of the residual's square however weak it is, so it must take some of its size too.
+    masses, energies = (volumes * sizes**power / max(volumes @ sizes**power, 1e-300) for power in (1, 2))
     nears = [local_lengths(problem, [feature], points).min(axis=1) < _NEAR for feature in problem.features]
-    shares = [masses[near].sum() * (masses[near].sum() > min(2 * volumes[near].sum(), 0.8)) for near in nears]
-    if max(shares, default=0) > 0.25:
+    shares = [np.sqrt(masses[near].sum() * energies[near].sum()) - volumes[near].sum() for near in nears]
+    if max(shares, default=0) > 0.15:
         blamed = [feature for feature, share in zip(problem.features, shares, strict=True) if share > max(shares) / 3]
         return of_features(problem, blamed)
+    if _has_shocks(problem) and (shock := _steepening(problem, pools[problem.equations[0]][0])):
+        return shock
     order = np.argsort(-sizes)
-    energies = (volumes * sizes**2)[order]
-    if problem.axes.width > 3 or not energies[volumes[order].cumsum() < 0.04].sum() > 0.7 * energies.sum():
+    if problem.axes.width > 3 or not energies[order][volumes[order].cumsum() < 0.04].sum() > 0.7:
         return None
     worst, space = points[order[0]], list(problem.axes.space_columns)
     where = position(problem.axes.labels, worst, np.isfinite(worst), problem.spread / 2)
     at_ends = np.minimum(worst - problem.domain.low, problem.domain.high - worst) < _NEAR * problem.spread
     if at_ends[space].sum() > 1:
         return Obstacle(f"The residual gathers in the corner near {where}. {_REMEDIES['corner']}", False)
-    if _has_shocks(problem):
-        return Obstacle(f"The residual gathers near {where}, as at a shock. {_SHOCK}", False)
     return Obstacle(f"The residual gathers near {where}, as at a thin layer. {_REMEDIES['steep']}", True)

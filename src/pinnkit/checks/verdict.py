@@ -29,11 +29,12 @@ def default_tolerance(result: Result) -> float:
 
 
 def _is_falling(history: History) -> bool:
-    """Whether the second half of the reviews brought the residual at fresh points well down, or windows moved on."""
-    scores = [step["fresh"] for step in history if "fresh" in step]
-    if len(scores) < 4 or history[-1].get("window") != history[len(history) // 2].get("window"):
+    """Whether the last third of the time brought the residual at fresh points well down, or the windows further."""
+    reviewed = [step for step in history if "fresh" in step]
+    earlier = [step for step in reviewed if step["seconds"] < 2 / 3 * reviewed[-1]["seconds"]]
+    if len(reviewed) < 4 or not earlier or earlier[-1].get("window") != reviewed[-1].get("window"):
         return True
-    return bool(1.5 * np.min(scores[len(scores) // 2 :]) < np.min(scores[: len(scores) // 2]))
+    return 1.3 * min(step["fresh"] for step in reviewed) < min(step["fresh"] for step in earlier)
 
 
 def _remedy(inquiry: Inquiry, reason: Reason) -> str:
@@ -51,7 +52,7 @@ def _remedy(inquiry: Inquiry, reason: Reason) -> str:
         advice.append("The problem amplifies what is left of the residuals. Rescale or restate it, or accept that.")
     elif not obstacle:
         advice.append(_NO_GAIN)
-    if not obstacle and inquiry.problem.features:
+    if inquiry.problem.features and not (obstacle and obstacle.names_features):
         advice.append(of_features(inquiry.problem, inquiry.problem.features).text.replace(" is ", " may also be ", 1))
     return " ".join(filter(None, advice))
 

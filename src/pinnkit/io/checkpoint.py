@@ -9,7 +9,7 @@ from pinnkit.io import container, fingerprint
 from pinnkit.io.container import Document, FileError, reading
 from pinnkit.io.graph import Decoder, encode
 from pinnkit.io.models import restore_model
-from pinnkit.io.solutions import Origin, describe_solution
+from pinnkit.io.solutions import Origin, as_saved, describe_solution
 from pinnkit.io.versions import source_digest
 from pinnkit.io.writing import Location, require_writable, resolved
 from pinnkit.training.loop import Plan, Stop
@@ -57,7 +57,10 @@ class Checkpoint:
             with reading(self.path):
                 if "checkpoint" not in document:
                     raise FileError("is a saved solution and not a checkpoint.")
-                if changed := fingerprint.differences(self.identity, document["checkpoint"]["identity"]):
+                mine, theirs = self.identity, document["checkpoint"]["identity"]
+                if theirs["problem"]["statement"] is None:  # it has only probes, and those follow the focus
+                    mine = mine | {"problem": fingerprint.of_problem(as_saved(self.request.problem, document))}
+                if changed := fingerprint.differences(mine, theirs):
                     raise FileError(f"is the checkpoint of a run that differs in its {' and '.join(changed)}.")
         except FileError as error:
             raise FileError(f"{error} {remedy}") from error.__cause__
@@ -73,7 +76,10 @@ class Checkpoint:
                 self._section |= {"state": section["state"], "seconds": section["seconds"]}
             else:
                 model = restore_model(document["model"], request.problem, self.given)
-                self.request = replace(request, model=model, windows=None if isinstance(model, Marched) else 1)
+                problem = as_saved(request.problem, document)
+                self.request = replace(
+                    request, problem=problem, model=model, windows=None if isinstance(model, Marched) else 1
+                )
         if self.request is not request:
             cause = "holds no state of training" if section["state"] is None else "is from another version of pinnkit"
             self._warn(f"{self.path} {cause}. Training starts again from its model.")

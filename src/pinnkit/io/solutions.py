@@ -128,6 +128,7 @@ def restore_solution(
     setting = restore_setting(document["setting"])
     model = restore_model(document["model"], setting, given).to(device)
     history, status = restore_history(document["history"]), document["status"]
+    problem = problem and as_saved(problem, document)
     if problem is None:
         snapshot = Snapshot(model, None, history, Weighting(setting), None, 0, False, {})
     else:
@@ -139,7 +140,16 @@ def restore_solution(
     return problem or setting, outcome, origin, None if problem else _restore_recorded(document, model), verdict
 
 
+def as_saved(problem: Problem, document: Document) -> Problem:
+    """With the focus of the file, since another release may choose another on an unbounded axis."""
+    focus = document["setting"]["focus"]
+    if problem.domain.is_bounded or describe_setting(problem)["domain"] != document["setting"]["domain"]:
+        return problem
+    return problem.refocused(np.array(focus["centre"]), np.array(focus["spread"]), focus["tail"])
+
+
 def require_solved(problem: Problem, document: Document) -> None:
+    problem = as_saved(problem, document)
     mine, theirs = describe_setting(problem), document["setting"]
     identity = document["checkpoint"]["identity"] if "checkpoint" in document else document["fingerprint"]
 

@@ -72,6 +72,11 @@ class Constraint:
         return tuple(dict.fromkeys(q for bound in expressions for q in bound.arguments.values()))
 
     @property
+    def functions(self) -> list[Bound]:
+        """Every expression, coefficient and target."""
+        return [bound for part in self.parts for bound in (*part.expressions, *part.coefficients, part.target) if bound]
+
+    @property
     def label(self) -> str:
         """The term's name, and what sets this apart from the term's other constraints."""
         return self.name + self.suffix

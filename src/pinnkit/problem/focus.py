@@ -1,5 +1,6 @@
 """Where an unbounded problem lives: the centre and spread of each axis."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from pinnkit.problem.scan.search import find_features
 from pinnkit.problem.setting import Setting
 
 _DEFAULT_SPREAD = 2.0
+FAR_TAIL_STRETCH = 200.0
 _SCAN_POINTS = 20_000
 _DISTANCES = np.geomspace(1e-12, 1e12, 241)
 
@@ -88,6 +90,26 @@ def focus_on_data(problem: Setting, zone: Box | None) -> None:
             spread[column] = max(spread[column], np.quantile(np.abs(places - centre[column]), 0.9) / 2.5)
 
 
+def levels_off(problem: Setting) -> bool:
+    """Whether the sources and coefficients are no larger far out than near the centre."""
+    far, rng = copy.copy(problem), np.random.default_rng(0)
+    far.tail_stretch = 10 * FAR_TAIL_STRETCH
+    with quietly():
+        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        for constraint in (c for c in problem.constraints if c.kind != "integral"):
+            points = far.sample(512, rng, constraint.place)
+            is_near = (np.abs(points.coordinates - problem.centre) < 5 * problem.spread).all(axis=1)
+            for bound in constraint.functions if is_near.any() else ():
+                try:
+                    rows = known.sources(bound, points), known.coefficients(bound, points)
+                except Exception:  # the function is not defined so far out
+                    return False
+                sizes = np.abs(np.concatenate(rows))
+                if not (sizes.max(axis=1) <= 10 * sizes[:, is_near].max(axis=1)).all():
+                    return False
+    return True
+
+
 def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
     """For each field in each equation, the length along a column past which its lowest derivatives outweigh the rest.
 
@@ -99,10 +121,10 @@ def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
     outward = np.where(np.isinf(problem.domain.high), 1, -1)
     # Infinite space axes stretch together. Infinite time sets no length in space, nor the other way round.
     together = endless & (is_time == is_time[column])
-    lengths = np.where(together, _DISTANCES[:, None], np.where(endless, np.inf, problem.spread))
+    lengths = np.where(together, _DISTANCES[:, None], np.where(endless, np.inf, problem.spread / 1.5))
     offsets = np.where(np.arange(len(endless)) == column, _DISTANCES[:, None], 0.382 * problem.spread)
     points = Points.inside(problem.centre + outward * offsets)
-    for bound in (bound for equation in problem.equations for part in equation.parts for bound in part.expressions):
+    for bound in (bound for equation in problem.equations for bound in equation.functions):
         try:
             results = list(known.slopes(bound, points))
         except Exception:  # as for the sources, the distances reach far past where the function has to be defined
@@ -140,7 +162,7 @@ def _zone_ends(domain: Domain, zone: Box | None, column: int) -> np.ndarray:
 
 
 def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray, finite: np.ndarray) -> np.ndarray:
-    """Points drawn in proportion to the residual of zero fields, or none if that does not die away."""
+    """Points drawn in proportion to the residual of zero fields less its far value, or none if it has no such."""
     rng = np.random.default_rng(0)
 
     def draw(count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -158,11 +180,13 @@ def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray
     if len(points) < 100 or not offsets.any():
         return np.empty((0, len(centre)))
     try:
-        size = _residual_of_zero(constraint, points)
+        residuals = _residual_of_zero(constraint, points)
     except Exception:  # the scan reaches far past where the user's function has to be defined
         return np.empty((0, len(centre)))
-    densities = size * np.where(offsets > 0, offsets, 1).prod(axis=1)
     far = offsets.max(axis=1) > 1e4
+    ambient = np.median(residuals[:, far], axis=1, keepdims=True) if far.any() else 0.0
+    size = (np.abs(residuals - ambient) - 1e-12 * np.abs(ambient)).clip(0).max(axis=0)
+    densities = size * np.where(offsets > 0, offsets, 1).prod(axis=1)
     if not densities.any() or densities[far].sum() > 0.01 * densities.sum():
         return np.empty((0, len(centre)))
     # Squaring the source keeps a slowly decaying tail from setting the spread.
@@ -178,4 +202,4 @@ def _residual_of_zero(constraint: Constraint, points: Points) -> np.ndarray:
         values[quantity] = torch.from_numpy(array + (quantity.kind == "constant"))
     with torch.device("cpu"), np.errstate(all="ignore"):
         residuals = constraint.residuals(values, torch.from_numpy(constraint.data(points)))
-    return residuals.nan_to_num(0, 0, 0).abs().amax(dim=0).numpy()
+    return residuals.nan_to_num(0, 0, 0).numpy()

@@ -18,10 +18,10 @@ from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.exactness import embedded_columns, transforms
 from pinnkit.problem.fields import Field, Unknown
-from pinnkit.problem.focus import find_focus, focus_on_data
+from pinnkit.problem.focus import FAR_TAIL_STRETCH, find_focus, focus_on_data, levels_off
 from pinnkit.problem.probing import probe, probe_known
 from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.grading import Grading
+from pinnkit.problem.scan.grading import Grading, local_lengths
 from pinnkit.problem.scan.search import find_features
 from pinnkit.problem.setting import Setting
 from pinnkit.problem.supports import Supports
@@ -61,13 +61,15 @@ class Problem(Setting):
 
         constraints = self._translate()
         self.centre, self.spread = find_focus(domain, zone, constraints)
-        # Points must reach a value stated at infinity. Otherwise they stay where users' functions do not overflow.
+        # Points must reach a value stated at infinity. Otherwise they go that far only if no function grows.
         charts = [chart for constraint in constraints for chart in constraint.place.charts]
         if any((np.isinf(chart.low) & (chart.low == chart.high)).any() for chart in charts):
-            self.tail_stretch = 200.0
+            self.tail_stretch = FAR_TAIL_STRETCH
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
         focus_on_data(self, zone)
+        if not (domain.is_bounded or self.observations) and levels_off(self):
+            self.tail_stretch = FAR_TAIL_STRETCH
         self.transforms, self.embedded = transforms(self), embedded_columns(self)
 
     @cached_property
@@ -89,6 +91,16 @@ class Problem(Setting):
         if features:
             self.features, self._gradings = (*self.features, *features), {}
 
+    def refocused(self, centre: np.ndarray, spread: np.ndarray, tail_stretch: float) -> "Problem":
+        """The same problem with the focus that a saved model was trained with."""
+        if np.allclose([*centre, *spread, tail_stretch], [*self.centre, *self.spread, self.tail_stretch], 1e-9, 0):
+            return self
+        other = copy.copy(self)
+        other.centre, other.spread, other.tail_stretch = centre, spread, tail_stretch
+        other.forget_scan()
+        other.transforms = transforms(other)
+        return other
+
     def forget_scan(self) -> None:
         """Have the data scanned again, since a function may read a variable that has changed."""
         for name in ("features", "_gradings"):
@@ -102,6 +114,18 @@ class Problem(Setting):
         points = Points.concatenate([self.sample(count, rng, place, samplers), *grading.extra(count, rng)])
         weights = grading.weights(count, points.coordinates)
         return points, weights / weights.mean()
+
+    def easing(self, constraint: Constraint, coordinates: np.ndarray) -> np.ndarray:
+        """A weight on a squared residual, which falls as distance² towards a corner or a break in stated values.
+
+        Second derivatives have no finite mean square there. Unweighted, they would have the fields smoothed far and
+        wide. Any lower, and a hidden source could pass unnoticed.
+        """
+        if constraint.kind != "equation" or max(quantity.order() for quantity in constraint.quantities) < 2:
+            return np.ones(len(coordinates))
+        stating = {c.name for c in self.constraints if all(p.stated and not p.stated.order() for p in c.parts)}
+        singular = [f for f in self.features if f.kind == "corner" or f.term in stating]
+        return local_lengths(self, singular, coordinates).min(axis=1) ** 2
 
     def __repr__(self) -> str:
         unknowns = f", unknowns={list(self.unknowns)}" if self.unknowns else ""
@@ -178,9 +202,8 @@ class Problem(Setting):
             for field in {q.owner for q in constraint.quantities} & set(self.supports):
                 if not self.supports[field].contains(points.coordinates).all():
                     raise ValueError(f"Some of its points lie outside {self.supports[field]}, where {field} lives.")
-            bounds = [b for part in constraint.parts for b in (*part.expressions, *part.coefficients, part.target) if b]
             has_normals = points.normals[:, self.names.normal_columns].any(axis=1).all()
-            if any(bound.uses_normal for bound in bounds) and not has_normals:
+            if any(bound.uses_normal for bound in constraint.functions) and not has_normals:
                 raise ValueError(
                     "It uses the normal, which exists only on a boundary in space. Place it with on=box.boundary or "
                     "on=box.face(...), or ask for a derivative such as u_x, or write pk.Initial(u_t=...)."

@@ -79,12 +79,16 @@ class Collocation:
 
     def _graded(self, count: int, samplers: Sequence[Sampler] | None = None) -> Batch:
         points, weights = self.problem.graded_sample(count, self.rng, self.constraint.place, samplers)
-        return Batch(self.model, self.constraint, points, weights=weights)
+        return self._eased(points, weights)
+
+    def _eased(self, points: Points, weights: np.ndarray) -> Batch:
+        weights = weights * self.problem.easing(self.constraint, points.coordinates)
+        return Batch(self.model, self.constraint, points, weights=weights / weights.mean())
 
     @property
     def _ordinary(self) -> int:
         """How many of the batch's points come before those around features."""
-        return len(self.batch) if self.batch.weights is None else self.count or 1
+        return min(len(self.batch), self.count or len(self.batch))
 
     def fresh(self) -> Batch:
         """Points to judge the model by: any held-out readings, or more points than training has and other ones."""
@@ -131,8 +135,8 @@ class Collocation:
             order = np.arange(len(self.batch))
             order[slots] = len(self.batch) + chosen
             points = Points.concatenate([self.batch.points, pool.points])[order]
-            weights = np.ones(len(points)) if self.batch.weights is None else grading.weights(total, points.coordinates)
-            self.batch = Batch(self.model, self.constraint, points, weights=weights / weights.mean())
+            weights = grading.weights(total, points.coordinates) if len(points) > total else np.ones(total)
+            self.batch = self._eased(points, weights)
 
     def _movable(self, count: int) -> np.ndarray:
         """The later points of each face: the earlier part of a Sobol sequence is evenly spread by itself.

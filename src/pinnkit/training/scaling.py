@@ -143,6 +143,7 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
     batches = resting_batches(problem, ones, 1024, np.random.default_rng(0), graded=True)
     means, spreads = _from_stated_values(problem, batches)
     observed = {q.owner for c in problem.observations if (q := c.parts[0].stated) and q.order() == 0}
+    means |= _resting_levels(problem, batches, means)
     unit = {field: Size(means[field], 1.0) for field in problem.fields}
     apply_sizes(problem, batches[0].model, unit)
     for integral in (batch for batch in batches if isinstance(batch, IntegralBatch)):
@@ -168,6 +169,33 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
             guess = abs(problem.fields[field].guess or 0)
             spreads[field] = guess or min(filter(None, driven), default=abs(means[field]) or 1.0)
     return {f: Size(means[f], max(spreads[f], problem.least_spreads.get(f, 0.0))) for f in problem.fields}
+
+
+def _resting_levels(problem: Problem, batches: list[Batch], means: dict[str, float]) -> dict[str, float]:
+    """For a field with no stated value, the ambient one that most of the terms pull it to, as h·(T − 293) does."""
+    unstated = [name for name, field in problem.fields.items() if not (means[name] or field.guess is not None)]
+    unstated = [
+        f for f in unstated if all(p.stated != Quantity("derivative", f) for b in batches for p in b.constraint.parts)
+    ]
+    pointwise = [batch for batch in batches if not isinstance(batch, IntegralBatch)] if unstated else []
+
+    def at(levels: dict[str, float]) -> list[tuple[Tensor, Sensitivities]]:
+        apply_sizes(problem, batches[0].model, {f: Size((means | levels)[f], 1.0) for f in problem.fields})
+        return [batch.sensitivities() for batch in pointwise]
+
+    levels, before = {}, at({})
+    for field in unstated:
+        value = Quantity("derivative", field)
+        pulls = [(residuals / own[value][1]).flatten() for residuals, own in before if value in own]
+        if pulls and len(finite := torch.cat([pull[pull.isfinite()] for pull in pulls])):
+            level = -float(finite.median())
+            pairs = [
+                (old.abs().mean(), new.abs().mean())
+                for (old, _), (new, _) in zip(before, at({field: level}), strict=True)
+            ]
+            if all(new <= old for old, new in pairs) and any(new < old / 2 for old, new in pairs):
+                levels[field] = level
+    return levels
 
 
 def _across_interfaces(joins: list[list[Balance]], spreads: dict[str, float], level: float) -> dict[str, float]:

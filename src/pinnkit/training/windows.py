@@ -54,6 +54,24 @@ def obstacle_to_marching(problem: Problem) -> str | None:
     return None
 
 
+def breaks_in_time(problem: Problem) -> list[float]:
+    """Where a window should end: at each jump or kink of the data in time, and on both sides of a smooth pulse."""
+    (column,), (first, last) = problem.axes.columns(TIME), problem.domain.bounds[TIME]
+    timed = [
+        f for f in problem.features if len(f.centres) == 1 and np.isfinite(f.widths[column]) and f.kind != "corner"
+    ]
+    sharp = np.array([feature.centres[0, column] for feature in timed if feature.is_sharp[column]])
+    times = [first, last, *sharp]
+    for feature in (feature for feature in timed if feature.kind == "peak"):
+        centre, reach = feature.centres[0, column], 3 * feature.widths[column]
+        times += [] if (np.abs(sharp - centre) < reach).any() else [centre - reach, centre + reach]
+    ordered = np.unique(np.clip(times, first, last))
+    return [
+        *ordered[1:-1][np.minimum(np.diff(ordered)[:-1], last - ordered[1:-1]) > 1e-9 * (last - first)].tolist(),
+        last,
+    ]
+
+
 def _during(domain: Domain, start: float, stop: float) -> Domain:
     factors = [Box.on(f.axes, f.bounds | {TIME: (start, stop)}) if TIME in f.axes else f for f in domain.factors]
     return multiply(factors, domain.axes)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.curves import as_pairs
+from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.parts import Selection
 from pinnkit.geometry.patches import Patch, Patches
 from pinnkit.geometry.places import Place, Points
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.scan.feature import SHARP, Feature
+from pinnkit.problem.scan.feature import SHARP, Feature, Kind
 from pinnkit.problem.scan.known import KnownPart
 from pinnkit.problem.scan.measuring import NARROW
 from pinnkit.problem.setting import Setting
@@ -75,29 +77,33 @@ def disagreements(known: KnownPart) -> Iterator[Feature]:
                 )
                 centre = near.coordinates[shared][gaps.argmax(), None]
                 widths = np.where(across, 2 * SHARP * problem.spread, np.inf)
-                yield Feature(first.name, "corner", centre, widths, problem.axes.labels, f"{names} by {gaps.max():.3g}")
+                yield Feature(
+                    first.name, "corner", centre, widths, across, problem.axes.labels, f"{names} by {gaps.max():.3g}"
+                )
+
+
+def _of_factor(problem: Setting, factor: Domain, kind: Kind, centre: np.ndarray, widths: Any, what: str) -> Feature:
+    columns = factor.axes.columns_in(problem.axes)
+    centres, lengths = problem.centre.copy(), np.full(problem.axes.width, np.inf)
+    centres[columns], lengths[columns] = centre, widths
+    return Feature(
+        "", kind, centres[None], lengths, np.isfinite(lengths) & (kind == "corner"), problem.axes.labels, what
+    )
 
 
 def shapes(problem: Setting) -> Iterator[Feature]:
     """Small holes and parts, and the corners of a plane region that point into it."""
-    labels, width = problem.axes.labels, problem.axes.width
+    from scipy.spatial import KDTree  # a slow import
+
     for factor in problem.domain.factors:
-        columns = factor.axes.columns_in(problem.axes)
-
-        def feature(centre: np.ndarray, widths: np.ndarray, what: str, columns: list[int] = columns) -> Feature:
-            centres, lengths = problem.centre.copy(), np.full(width, np.inf)
-            centres[columns], lengths[columns] = centre, widths
-            return Feature("", "corner" if "corner" in what else "peak", centres[None], lengths, labels, what)
-
+        spread = problem.spread[factor.axes.columns_in(problem.axes)]
         for operand in factor.operands[:_MOST_CORNERS]:
-            halves = (operand.high - operand.low) / 2
-            if (halves < NARROW * problem.spread[columns]).any():
-                widths = np.where(halves < problem.spread[columns] / 4, halves, np.inf)
-                yield feature(np.nan_to_num(operand.low + halves), widths, "the domain has a small shape")
+            if ((halves := (operand.high - operand.low) / 2) < NARROW * spread).any():
+                centre, widths = np.nan_to_num(operand.low + halves), np.where(halves < spread / 4, halves, np.inf)
+                yield _of_factor(problem, factor, "peak", centre, widths, "the domain has a small shape")
         if len(factor.axes.space_columns) == factor.axes.width == 2 and (curves := factor.outline):
-            rows = np.arange(min(len(curves), 2000))
-            following = np.abs(curves[rows].point(1)[:, None] - curves[rows].point(0)).argmin(axis=1)
-            turns = np.angle(curves[following].normal(0) / curves[rows].normal(1))
+            ends, starts = as_pairs(curves.point(1)), as_pairs(curves.point(0))
+            turns = np.angle(curves.normal(0)[KDTree(starts).query(ends)[1]] / curves.normal(1))
             for row in np.argsort(turns)[: min((turns < -0.3).sum(), _MOST_CORNERS)].tolist():
-                corner = as_pairs(curves.point(1))[row]
-                yield feature(corner, 2 * SHARP * problem.spread[columns], "the domain has a re-entrant corner")
+                what = "the domain has a re-entrant corner"
+                yield _of_factor(problem, factor, "corner", ends[row], 2 * SHARP * spread, what)

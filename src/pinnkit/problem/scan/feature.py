@@ -19,6 +19,7 @@ class Feature:
     kind: a "peak" is any narrow bump, pulse or ramp. A pulse has a "jump" at each side as well.
     centres: `(K, columns)` points on it. One that is oblique or curved has several.
     widths: about half its length along each column: infinite where it extends along that, and `SHARP` across a jump.
+    is_sharp: the columns across which it has no width.
     description: what it is, in words.
     pinned: the columns that its term's place is flat across.
     share: for a thin oblique sheet, the share of the place's cross-section that the line through each centre stands
@@ -29,6 +30,7 @@ class Feature:
     kind: Kind
     centres: np.ndarray
     widths: np.ndarray
+    is_sharp: np.ndarray
     labels: Sequence[str]
     description: str
     pinned: np.ndarray | bool = False

@@ -21,7 +21,7 @@ _MOST_ZONES = 256
 def core(problem: Setting, feature: Feature) -> np.ndarray:
     """The half-widths of the smallest box to resolve. A condition's feature reaches as far into the domain."""
     shares = feature.widths / problem.spread
-    shares = np.where(shares < 1e-8, _SHARP_ZONE, shares) if feature.kind != "peak" else shares
+    shares = np.where(feature.is_sharp, _SHARP_ZONE, shares)
     return problem.spread * np.where(feature.pinned, shares.min(), shares)
 
 

@@ -83,7 +83,25 @@ class KnownPart:
             slopes = torch.autograd.grad(result.sum(), list(leaves.values()), retain_graph=True, allow_unused=True)
             yield {q: slope.numpy() for q, slope in zip(leaves, slopes, strict=True) if slope is not None}
 
+    def is_nonlinear(self, bound: Bound, points: Points) -> bool:
+        values = self._arguments(bound, points, True)
+        leaves = [value for quantity, value in values.items() if not quantity.is_known]
+        slopes = torch.autograd.grad(torch.stack(bound(values)).sum(), leaves, create_graph=True, allow_unused=True)
+        return any(slope is not None and slope.requires_grad for slope in slopes)
+
     def coefficients(self, bound: Bound, points: Points) -> np.ndarray:
         """All of those as `(rows, N)`."""
         rows = [slope.reshape(len(points), -1).T for slopes in self.slopes(bound, points) for slope in slopes.values()]
         return np.concatenate([np.empty((0, len(points))), *rows])
+
+
+def is_linear(problem: Setting) -> bool:
+    """Whether no term's coefficient on a field depends on a field."""
+    rng = np.random.default_rng(0)
+    with quietly():
+        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        for constraint in problem.constraints:
+            points = problem.sample(4, rng, constraint.place)
+            if any(known.is_nonlinear(bound, points) for bound in constraint.functions if not bound.is_known):
+                return False
+    return True

@@ -71,7 +71,7 @@ def _spots(signals: Signals, points: np.ndarray, seeds: np.ndarray) -> list[_Spo
     both, columns = np.concatenate([seeds, points]), range(points.shape[1])
     measures = np.stack([_roughness(signals, both, column) for column in columns], axis=3)
     # What is as rough at ordinary points, as waves and rounding are, is no feature.
-    measures[0] *= measures[0] > 10 * np.median(measures[0, :, : len(seeds)], axis=1, keepdims=True)
+    measures[0] *= measures[0] > 10 * np.quantile(measures[0, :, : len(seeds)], 0.75, axis=1, keepdims=True)
     measures, sizes = measures[:, :, len(seeds) :], measures[0, :, len(seeds) :]
     background = np.ptp(np.quantile(np.nan_to_num(signals(seeds)), [0.2, 0.8], axis=1), axis=0)
     units = np.maximum(background, 1e-6 * sizes.max(axis=(1, 2, 3))).clip(1e-300)
@@ -154,7 +154,7 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
     """In the problem's coordinates."""
     first, units = spots[0], np.array([spot.point for spot in spots])
     centres = signals.points(units)[0].coordinates
-    widths = np.full(centres.shape[1], np.inf)
+    widths, is_sharp = np.full(centres.shape[1], np.inf), np.zeros(centres.shape[1], dtype=bool)
     for index, column in enumerate(signals.columns.tolist()):
         if np.isfinite(width := np.median([spot.widths[index] for spot in spots])):
             step = 1e-7 * (np.arange(len(first.point)) == index) * (1 if first.point[index] < 0.5 else -1)
@@ -162,11 +162,21 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
                 np.linalg.norm(np.diff(signals.points(first.point + [0 * step, step])[0].coordinates, axis=0)) / 1e-7
             )
             moved = signals.moves[column]
+            is_sharp[moved] |= width == 0
             widths[moved] = np.minimum(widths[moved], max(width, SHARP) * signals.spans[index] * speed)
     what = {"peak": "has a narrow feature", "jump": "jumps", "kink": "has a kink"}[first.kind]
     labels, pinned = signals.problem.axes.labels, signals.moves[signals.free].sum(axis=0) == 0
     return Feature(
-        term, first.kind, centres, widths, labels, f"{term!r} {what}", pinned, share, int(signals.columns[across])
+        term,
+        first.kind,
+        centres,
+        widths,
+        is_sharp,
+        labels,
+        f"{term!r} {what}",
+        pinned,
+        share,
+        int(signals.columns[across]),
     )
 
 

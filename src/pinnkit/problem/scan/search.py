@@ -38,10 +38,9 @@ def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature
 def _functions(constraint: Constraint) -> Iterator[tuple[Bound, Place]]:
     """Each function of a constraint that takes coordinates, with where it is used. A predicate is one too."""
     place = constraint.place
-    for part in constraint.parts:
-        for bound in (*part.expressions, *part.coefficients, part.target):
-            if bound and any(quantity.is_known for quantity in bound.arguments.values()):
-                yield bound, place
+    for bound in constraint.functions:
+        if any(quantity.is_known for quantity in bound.arguments.values()):
+            yield bound, place
     while isinstance(place, Selection):
         yield bind(place.predicate, constraint.names), (place := place.parent)
 

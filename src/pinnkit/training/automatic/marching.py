@@ -18,7 +18,7 @@ from pinnkit.training.regrid import Regrid
 from pinnkit.training.review import Finding, Review
 from pinnkit.training.staged import Staged
 from pinnkit.training.weighting import Weighting
-from pinnkit.training.windows import Marched, Window, moved_on
+from pinnkit.training.windows import Marched, Window, breaks_in_time, moved_on
 
 MOST_WINDOWS = 500
 _GRIP = 3e-3
@@ -164,14 +164,17 @@ class AdaptiveMarch(March):
         return 2 * MOST_WORK - self.work - present if session.seconds is None else session.time_left()
 
     def _begin(self) -> Attempt:
-        span = self.end - self.edges[-1]
-        count = max(1, math.ceil(span / self.length - 0.25))
-        pilot = self._open(self.edges[-1] + span / count if count > 1 else self.end)
+        start, breaks = self.edges[-1], breaks_in_time(self.problem)
+        ahead = [time for time in breaks if time > start]
+        if start in breaks and not self.failures:  # the data change here, so earlier lengths say nothing
+            self.length = (self.end - self.edges[0]) / 4
+        count = max(1, math.ceil((ahead[0] - start) / self.length - 0.25))
+        pilot = self._open(start + (ahead[0] - start) / count if count > 1 else ahead[0])
         assert self.window is not None
-        self.length, self.rounds, self.budget = span / count, 0, self._left()
-        self.share = 0.6 * self.budget / count
-        # After one failure, another design may do better than the last window's.
-        self.is_warm = bool(self.models) and len(self.failures) != 1
+        self.share = 0.6 * self._left() / (count + len(ahead) - 1 + (self.end - ahead[0]) // self.length * (count > 1))
+        self.length, self.rounds, self.budget = (ahead[0] - start) / count, 0, self._left()
+        # After one failure, or a break in the data, another design may do better than the last window's.
+        self.is_warm = bool(self.models) and len(self.failures) != 1 and start not in breaks
         if self.is_warm:
             return Attempt(pilot, moved_on(self.models[-1], self.window), self.designs[-1])
         return Attempt(pilot)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,11 +12,10 @@ from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import blame, known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
+from pinnkit.reference.linearity import BreakWatcher, is_affine
 
 _POINTS_AT_ONCE = 2**15  # keeps the temporaries of a user's function in the cache
-
-_LINEAR_STEPS = {"AccumulateGrad", "Add", "Sub", "Rsub", "Neg", "Sum", "Mean", "Stack", "Cat", "Select"}
-_LINEAR_STEPS |= {"Slice", "Unbind", "View", "Unsqueeze", "Squeeze", "Expand", "Alias", "Clone", "ToCopy"}
+_COPIED_POINTS = 2**12  # on so few, an operation's cost is mostly overhead
 
 
 class Derivative(NamedTuple):
@@ -58,25 +57,6 @@ def _on_cpu(*, differentiate: bool) -> Iterator[None]:
         yield
 
 
-def _is_affine(result: Tensor) -> bool:
-    """Whether every step that made `result` is linear in the leaves. An unlisted step counts as nonlinear.
-
-    Trial values could not show this: a threshold may lie anywhere.
-    """
-    pending: list[Any] = [result.grad_fn] if result.grad_fn else []
-    seen = set(pending)
-    while pending:
-        step = pending.pop()
-        name, inputs = type(step).__name__.split("Backward")[0], [f for f, _ in step.next_functions]
-        varying = [source for source in inputs if source is not None]
-        is_scaling = len(varying) == 1 and (name == "Mul" or (name == "Div" and inputs[0] is not None))
-        if not (name in _LINEAR_STEPS or is_scaling):
-            return False
-        pending += [source for source in varying if source not in seen]
-        seen.update(varying)
-    return True
-
-
 class Pointwise:
     """A constraint at fixed points. `derivatives` lists what it needs of the solved `fields`."""
 
@@ -105,30 +85,42 @@ class Pointwise:
         slopes = np.zeros((self.constraint.size, len(self.derivatives), len(self.points)))
         with _on_cpu(differentiate=True):
             for part in self._parts():
-                results, leaves = self._call(values, given, part)
-                residuals[:, part] = results.detach().numpy()
-                for component in range(len(results) * results.requires_grad):
-                    # Row i depends on point i alone, so the gradient of the sum holds every point's slope.
-                    total = (results[component] if len(results) > 1 else results).sum()
+                # Row i depends on point i alone, so the gradient of a sum holds every point's slope. With a copy of
+                # the points for each component, one pass serves them all.
+                size, count = residuals[:, part].shape
+                copies = size if size * count <= _COPIED_POINTS else 1
+                results, leaves = self._call(values, given, part, copies)
+                residuals[:, part] = results.detach().numpy()[:, :count]
+                for first in range(0, size * results.requires_grad, copies):
+                    own = results[first : first + copies] if size > copies else results
+                    total = (own.reshape(copies, copies, count).diagonal() if copies > 1 else own).sum()
                     gradients = torch.autograd.grad(total, leaves, retain_graph=True, allow_unused=True)
-                    for slope, gradient in zip(slopes[component], gradients, strict=True):
+                    for index, gradient in enumerate(gradients):
                         if gradient is not None:
-                            slope[part] = gradient.numpy()
+                            slopes[first : first + copies, index, part] = gradient.numpy().reshape(copies, count)
         return residuals, slopes
 
-    def is_linear(self, given: Given) -> bool:
-        with _on_cpu(differentiate=True):
-            return _is_affine(self._call(None, given, next(self._parts()))[0])
+    def inspect(self, given: Given) -> tuple[bool, set[str]]:
+        """Whether the residuals are linear in the fields, and whether they can jump or kink with their values."""
+        with _on_cpu(differentiate=True), BreakWatcher() as watcher:
+            result = self._call(None, given, next(self._parts()))[0]
+        return is_affine(result) and not watcher.breaks, watcher.breaks
 
     def _parts(self) -> Iterator[slice]:
         return (slice(i, i + _POINTS_AT_ONCE) for i in range(0, len(self.points), _POINTS_AT_ONCE))
 
-    def _call(self, values: Sequence[np.ndarray] | None, given: Given, part: slice) -> tuple[Tensor, list[Tensor]]:
+    def _call(
+        self, values: Sequence[np.ndarray] | None, given: Given, part: slice, copies: int = 1
+    ) -> tuple[Tensor, list[Tensor]]:
         points = self.points[part]
         if part.start not in self._data:
             self._data[part.start] = self.constraint.data(points)
-        arrays = [np.zeros(len(points)) for _ in self.derivatives] if values is None else values
-        leaves = [torch.from_numpy(array if values is None else array[part]) for array in arrays]
+        data = self._data[part.start]
+        arrays = [np.zeros(len(points)) for _ in self.derivatives] if values is None else [a[part] for a in values]
+        if copies > 1:
+            index = np.tile(np.arange(len(points)), copies)
+            points, data, arrays = points[index], data[:, index], [array[index] for array in arrays]
+        leaves = [torch.from_numpy(array) for array in arrays]
         tensors = {d: leaf.requires_grad_() for d, leaf in zip(self.derivatives, leaves, strict=True)}
         tensors |= {other: torch.from_numpy(given(other, points.coordinates)) for other in self.others}
         quantities = {
@@ -136,7 +128,7 @@ class Pointwise:
             for quantity, pieces in self._pieces.items()
         }
         with blame(self.constraint.name):
-            return self.constraint.residuals(quantities, torch.from_numpy(self._data[part.start])), leaves
+            return self.constraint.residuals(quantities, torch.from_numpy(data)), leaves
 
     def _compose(self, quantity: Quantity, pieces: list[Tensor], points: Points) -> Tensor:
         if quantity.is_known:

@@ -98,6 +98,7 @@ class Statement:
         self.problem, self.fields = problem, list(fields)
         self.time = problem.axes.columns(TIME)[0] if TIME in problem.axes else None
         self.linear: set[Constraint] = set()
+        self.breaks: set[str] = set()  # a "jump" or "kink" at some value of a field, whose place no scan can know
         self.equations: list[Residual] = []
         self.conditions: list[Residual] = []
         for constraint in (*problem.constraints, *extra):
@@ -132,7 +133,9 @@ class Statement:
     def _components(self, constraint: Constraint) -> list[Residual]:
         function = Pointwise(constraint, trial_points(constraint), self.fields)
         residuals, slopes = self.trial(function)
-        if function.is_linear(made_up):
+        is_linear, breaks = function.inspect(made_up)
+        self.breaks |= breaks
+        if is_linear:
             self.linear.add(constraint)
         # One component's NaN leaks into the slopes of the others, so it counts only for its own.
         depends = np.where(np.isnan(slopes), np.isnan(residuals)[:, None], slopes != 0).any(axis=2)

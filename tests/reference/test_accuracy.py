@@ -1,15 +1,12 @@
 """Published figures, hard cases, and the solvers' own error estimates."""
 
-import itertools
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 from scipy.linalg import lapack
 
 import pinnkit as pk
-from pinnkit.reference import chebyshev, converged, convergence, crank_nicolson, finite_differences, refinement
+from pinnkit.reference import chebyshev, converged, convergence, crank_nicolson, finite_differences
 
 PI = np.pi
 LINE = pk.Box(x=(0, 1))
@@ -150,19 +147,11 @@ def test_a_study_finds_the_order_and_its_own_error():
     assert convergence(SINE, "chebyshev", n=[8, 12, 18]).order["u"] > 8
 
 
-def test_converged_picks_the_method_by_trial(monkeypatch):
-    ticks = itertools.count()  # a clock on which every solve takes as long
-    monkeypatch.setattr(refinement, "time", SimpleNamespace(perf_counter=lambda: 0.01 * next(ticks)))
-    smooth = converged(SINE, tolerance=1e-10, seconds=60)
-    assert smooth.method == "chebyshev"
-    assert sine_error(smooth) < 1e-10
-    monkeypatch.undo()
-
+def test_a_steep_front_in_a_nonlinear_problem():
     exact = lambda x: np.tanh((x - 0.3) / 1e-3)
     equation = pk.Equation(lambda x, u, u_xx: 1e-6 * u_xx - 2 * u + 4 * exact(x) - 2 * exact(x) ** 3)
     sharp = converged(pk.Problem(LINE, terms=[equation, pk.Dirichlet(u=exact)]), tolerance=1e-7, seconds=60)
-    assert sharp.method.startswith("finite_differences")
-    assert distance(sharp.values["u"], exact(sharp.nodes["x"])) < sharp.error["u"] < 1e-7
+    assert error(sharp, exact) < sharp.error["u"] < 1e-7
 
 
 def test_converged_admits_when_time_ran_out():

@@ -27,6 +27,7 @@ OUT_OF_REACH = {
     "10 axes": (pk.Box(x=[(0, 1)] * 10), ["u"], [POISSON, ZERO]),
     "laws": (LINE, ["u", pk.Field("k", axes=["u"])], [pk.Equation(lambda k, u_xx: k * u_xx + 1), ZERO]),
     "invert": (LINE, ["u"], [pk.Equation(lambda a, u_xx: a * u_xx + 1), ZERO], {"a": pk.Unknown()}),
+    "integral conditions": (LINE, ["u"], [pk.Integral(lambda u: u**2, 1)]),
     "no equation": (LINE, ["u"], [READINGS]),
     "Without the observations": (LINE, ["u"], [POISSON, READINGS]),
     "part of the domain": (LINE, ["u"], [pk.Equation(lambda u_xx: u_xx, on=pk.Box(x=(0, 0.5))), ZERO]),

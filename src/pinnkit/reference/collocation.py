@@ -5,10 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from pinnkit.reference.deadline import NEVER, Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid
+from pinnkit.reference.lines import UniformLine
 from pinnkit.reference.marching import March
 from pinnkit.reference.newton import newton
+from pinnkit.reference.piecewise import PiecewiseLine
 from pinnkit.reference.pointwise import Given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.statement import Statement
@@ -22,11 +25,11 @@ class Collocation:
 
     def __init__(self, statement: Statement, grid: Grid) -> None:
         self.statement, self.grid = statement, grid
-        self.method = "chebyshev" if grid.is_dense else "finite_differences"
+        self.method = "chebyshev" if grid.is_spectral else "finite_differences"
         self.system = System(statement, grid, statement.conditions)
 
     @np.errstate(all="ignore")
-    def solve(self, given: Given, start: GridSolution | None = None) -> GridSolution:
+    def solve(self, given: Given, start: GridSolution | None = None, deadline: Deadline = NEVER) -> GridSolution:
         """`start` is a nearby solution, on any grid, for Newton's method to begin from."""
         system = self.system
         system.prepare(given)
@@ -34,18 +37,23 @@ class Collocation:
             state = (system.factors or system.factorise(None, check=True)).solve(system.residuals(None))
             state *= -1
         else:
-            state = self._iterate(given, start)
+            state = self._iterate(given, start, deadline)
         system.require_consistent(state)
         values = dict(zip(self.statement.fields, system.fields(state), strict=True))
         return GridSolution(self.statement.problem, self.grid, values, self.method)
 
-    def _iterate(self, given: Given, start: GridSolution | None) -> np.ndarray:
+    def rounding(self, result: GridSolution) -> dict[str, float]:
+        """The RMS size of each field's rounding errors in the latest result."""
+        sizes = self.system.rounding(np.abs(list(result.values.values())))
+        return dict(zip(result.values, sizes.tolist(), strict=True))
+
+    def _iterate(self, given: Given, start: GridSolution | None, deadline: Deadline) -> np.ndarray:
         failures: list[OutOfReach] = []
-        for values in self._starts(given, start):
+        for values in self._starts(given, start, deadline):
             state = np.zeros(self.system.size)
             self.system.fields(state)[:] = values
             try:
-                return newton(self.system, state)
+                return newton(self.system, state, deadline)
             except OutOfReach as error:
                 failures.append(error)
                 self.system.factors = None
@@ -59,11 +67,11 @@ class Collocation:
             "give a typical value with pk.Field(name, guess=...), or pass a nearby solution as start=."
         )
 
-    def _starts(self, given: Given, start: GridSolution | None) -> Iterator[np.ndarray]:
+    def _starts(self, given: Given, start: GridSolution | None, deadline: Deadline) -> Iterator[np.ndarray]:
         """Starting values, the most promising first."""
         if start is not None:
             yield self._values_of(start)
-        if (marched := self._marched(given)) is not None:
+        if (marched := self._marched(given, deadline)) is not None:
             yield self._values_of(marched)
             return  # no constant is a better start than a march
         typical = self.statement.typical.reshape(-1, *[1] * len(self.grid.lines))
@@ -79,12 +87,15 @@ class Collocation:
         values = result.values if result.grid is self.grid else result.on(self.grid)
         return np.stack([values[field] for field in self.statement.fields])
 
-    def _marched(self, given: Given) -> GridSolution | None:
+    def _marched(self, given: Given, deadline: Deadline) -> GridSolution | None:
         """A rough march, since Newton's method over a long time converges only from nearby."""
         if (time := self.statement.time) is not None:
-            columns = [column for column in self.grid.columns if column != time]
-            space = Grid([self.grid.lines[column] for column in columns], columns)
-            steps = min(_STEPS_PER_NODE * self.grid.shape[time], 2000)
+            lines, line = list(self.grid.lines), self.grid.lines[time]
+            inner = min(_STEPS_PER_NODE * line.size // line.pieces, 2000) - 1
+            if isinstance(line, PiecewiseLine):
+                lines[time] = PiecewiseLine(UniformLine, line.cuts, inner)
+            else:
+                lines[time] = UniformLine(line.low, line.high, inner)
             with suppress(OutOfReach):
-                return March(self.statement, space, steps, tolerance=1e-5).solve(given)
+                return March(self.statement, Grid(lines), tolerance=1e-5).solve(given, deadline=deadline)
         return None

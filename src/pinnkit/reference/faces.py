@@ -48,7 +48,7 @@ class Faces:
         # A small step along the face parts it from its neighbours at an edge, and settles a node on the
         # very border between two parts of it.
         step = 4 * self.domain.margin * (np.arange(self.domain.axes.width) != self.column)
-        nudged = np.where(coordinates + step < self.domain.high, coordinates + step, coordinates - step)
+        nudged = self.grid.inward(coordinates, step)
         if (time := self.statement.time) is None or time in self.grid.columns:
             return constraint.place.contains(nudged)
         moments = np.tile(nudged, (_TRIAL_TIMES, 1))

@@ -40,6 +40,7 @@ class Grid:
         self.size = math.prod(self.shape)
         self.strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(lines))]
         self.is_dense = all(line.is_dense for line in lines)
+        self.is_spectral = all(line.is_spectral for line in lines)
 
     def indices(self, nodes: np.ndarray) -> Sequence[np.ndarray]:
         """The nodes' positions along each line."""
@@ -51,8 +52,15 @@ class Grid:
         for column in set(range(len(fill))) - set(self.columns):
             points[:, column] = fill[column]
         for column, line, index in zip(self.columns, self.lines, self.indices(nodes), strict=True):
-            line.nodes.take(index, out=points[:, column], mode="clip")
+            line.sites.take(index, out=points[:, column], mode="clip")
         return points
+
+    def inward(self, points: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Points moved by a small step along each column of the grid."""
+        moved = points.copy()
+        for column, line in zip(self.columns, self.lines, strict=True):
+            moved[:, column] = line.inward(points[:, column], steps[column])
+        return moved
 
     def face(self, axis: int) -> np.ndarray:
         """The nodes at the low end of an axis."""

@@ -35,15 +35,15 @@ class InitialState:
         domain = statement.problem.domain
         coordinates = grid.coordinates(np.arange(grid.size), domain.low)
         # A small step settles a node on the very border between two places.
-        step = 4 * domain.margin * (np.arange(domain.axes.width) != time)
-        nudged = np.where(coordinates + step < domain.high, coordinates + step, coordinates - step)
+        nudged = grid.inward(coordinates, 4 * domain.margin)
         self._functions, counts = [], np.zeros(grid.size)
-        for condition in conditions:
-            if len(nodes := np.flatnonzero(condition.constraint.place.contains(nudged))):
-                function = Pointwise(condition.constraint, Points.inside(coordinates[nodes]), statement.fields)
+        for constraint in dict.fromkeys(condition.constraint for condition in conditions):
+            if len(nodes := np.flatnonzero(constraint.place.contains(nudged))):
+                function = Pointwise(constraint, Points.inside(coordinates[nodes]), statement.fields)
                 function.points.normals[:, time] = -1
-                self._functions.append((condition, nodes, function))
-                counts[nodes] += 1
+                components = [condition.component for condition in conditions if condition.constraint is constraint]
+                self._functions.append((components, nodes, function))
+                counts[nodes] += len(components)
         missing = [needed for needed in needed_at_start(statement) if needed not in self.stated]
         if missing or counts.min() < len(self.stated):
             names = [d.owner + "_t" * d.orders[time] for d in missing or self.stated]
@@ -56,10 +56,8 @@ class InitialState:
 
     def __call__(self, given: Given) -> np.ndarray:
         """`(2, fields × nodes)`: the values, and the rates where they are stated."""
-        fields, is_linear = (
-            self.statement.fields,
-            all(c.constraint in self.statement.linear for c, *_ in self._functions),
-        )
+        fields = self.statement.fields
+        is_linear = all(function.constraint in self.statement.linear for *_, function in self._functions)
         levels = np.zeros((2, len(fields), self.grid.size))
         if not self.statement.is_linear:
             levels[0] = self.statement.typical[:, None]
@@ -75,13 +73,13 @@ class InitialState:
         """A Gauss-Newton step at each node, with rows of unit length."""
         count = len(self.stated)
         gram, right = np.zeros((self.grid.size, count, count)), np.zeros((self.grid.size, count, 1))
-        for condition, nodes, function in self._functions:
+        for components, nodes, function in self._functions:
             columns = [self.stated.index(d) if d in self.stated else 0 for d in function.derivatives]
             residuals, slopes = function.linearise(list(values[columns][:, nodes]), given)
-            rows = slopes[condition.component].T @ np.eye(count)[columns]
-            scaled = rows / np.maximum((rows**2).sum(axis=1, keepdims=True), 1e-300)
-            gram[nodes] += scaled[:, :, None] * rows[:, None, :]
-            right[nodes, :, 0] += scaled * residuals[condition.component][:, None]
+            rows = slopes[components].transpose(2, 0, 1) @ np.eye(count)[columns]
+            scaled = (rows / np.maximum((rows**2).sum(axis=2, keepdims=True), 1e-300)).transpose(0, 2, 1)
+            gram[nodes] += scaled @ rows
+            right[nodes] += scaled @ residuals[components].T[:, :, None]
         try:
             return np.linalg.solve(gram, right)[:, :, 0].T
         except np.linalg.LinAlgError:

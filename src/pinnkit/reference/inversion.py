@@ -10,10 +10,10 @@ import numpy as np
 
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.levels import level_size
 from pinnkit.reference.misfit import Misfit
 from pinnkit.reference.parameters import Parameters
 from pinnkit.reference.pointwise import Derivative, Given, nothing_given
-from pinnkit.reference.refinement import level_size
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts
 from pinnkit.reference.solvers import Solver, discretise, method_name

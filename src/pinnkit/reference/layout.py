@@ -12,6 +12,7 @@ from pinnkit.geometry.places import Points
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.faces import Faces
 from pinnkit.reference.grid import Grid
+from pinnkit.reference.seams import Seam, seams_along
 from pinnkit.reference.statement import Residual, Statement, trial_points
 
 _TOLERATED_OVERLAP = 0.1  # the share of a face where two places may overlap, as slivers at their borders do
@@ -40,7 +41,7 @@ class _Request:
 
 
 class Layout:
-    """`claims` place the conditions; `free[equation, node]` marks the rows that the equations keep.
+    """`claims` place the conditions and `seams` join pieces; `free[equation, node]` marks the equations' rows.
 
     A condition at a single point that finds no row, such as the pin of a Neumann problem, adds a row of its
     own. It also adds an unknown: the size of a source in equation `pinned[i]`, which tends to zero.
@@ -50,6 +51,7 @@ class Layout:
         self.statement, self.grid = statement, grid
         self.free = np.ones((len(statement.fields), grid.size), dtype=bool)
         self.claims: list[Claim] = []
+        self.seams: list[Seam] = []
         self.pinned: list[int] = []
         self._width = statement.problem.axes.width
         wrapped = [c for c, line in zip(grid.columns, grid.lines, strict=True) if line.wraps]
@@ -112,6 +114,7 @@ class Layout:
                         claims.append(Claim(condition, *_location(faces, request, served), rows, rank, faces.column))
                         given_up[e, side] += served
                         request.waiting[served] = False
+        self.seams += seams_along(self.statement, self.grid, faces.axis, given_up.sum(axis=2))
         faces.require_enough((orders[:, None] - given_up.sum(axis=1)).clip(0).sum(axis=0), covered)
         for request in requests:
             if request.site is not None and request.waiting.all():
@@ -137,7 +140,10 @@ class Layout:
         """Where faces meet, the lowest rank keeps a row, and no value is stated twice."""
         free, stated = self.free.reshape(-1), dict[frozenset, np.ndarray]()
         owners = np.full(self.grid.size, -1, dtype=np.int8)
+        seams, self.seams = self.seams, []
         for claim in sorted(claims, key=lambda claim: claim.rank):
+            if claim.rank[0]:  # a condition in a row at the far end gives way to the seams there
+                self._join(seams)
             kept, reads, nodes = free[claim.rows], claim.condition.reads, claim.nodes
             if nodes is not None and self.statement.order() == 1 and claim.column != self.statement.time:
                 # In a flux form, a face's values fix the flux along it, so an edge goes to one face.
@@ -151,6 +157,15 @@ class Layout:
                 free[claim.rows[kept]] = False
                 nodes = None if nodes is None else nodes[kept]
                 self.claims.append(replace(claim, points=claim.points[kept], nodes=nodes, rows=claim.rows[kept]))
+        self._join(seams)
+
+    def _join(self, seams: list[Seam]) -> None:
+        """Give the seams those of their rows that are still free."""
+        free = self.free.reshape(-1)
+        for seam in seams:
+            if (kept := free[seam.rows]).any():
+                free[seam.rows] = False
+                self.seams.append(seam.only(kept))
 
 
 def _sites(condition: Residual) -> list[Points]:

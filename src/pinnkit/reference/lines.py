@@ -18,7 +18,8 @@ class Line(ABC):
     Cell centres keep second order where a coefficient or a source jumps at the seam.
     """
 
-    is_dense = False
+    is_dense = is_spectral = False
+    pieces = 1
 
     def __init__(self, low: float, high: float, n: int, wraps: bool = False) -> None:
         self.low, self.high, self.length, self.n, self.wraps = low, high, high - low, n, wraps
@@ -29,6 +30,11 @@ class Line(ABC):
     def nodes(self) -> np.ndarray:
         inset = self.spacing / 2 * self.wraps
         return np.linspace(self.low + inset, self.high - inset, self.size)
+
+    @cached_property
+    def sites(self) -> np.ndarray:
+        """Where each node reads the data."""
+        return self.nodes
 
     @property
     def quadrature(self) -> np.ndarray:
@@ -43,6 +49,21 @@ class Line(ABC):
     @abstractmethod
     def interpolant(self, x: np.ndarray) -> Rule:
         """The value at any points."""
+
+    def inward(self, x: np.ndarray, step: float) -> np.ndarray:
+        """Points moved by a small step that leaves neither the line nor their piece of it."""
+        return np.where(x + step < self.high, x + step, x - step)
+
+    def gaps_at(self, x: np.ndarray) -> np.ndarray:
+        """The distance between the nodes on either side of each point."""
+        if self.wraps or not (self.is_spectral or self.pieces > 1):
+            return np.full(len(x), self.spacing)
+        after = np.searchsorted(self.nodes, x).clip(1, self.size - 1)
+        return self.nodes[after] - self.nodes[after - 1]
+
+    def onto(self, other: "Line") -> Rule:
+        """The value at the nodes of another line."""
+        return self.interpolant(other.nodes)
 
 
 @cache
@@ -86,7 +107,7 @@ class UniformLine(Line):
 class SpectralLine(Line):
     """One polynomial through Chebyshev points or, on an axis that wraps round, one Fourier series."""
 
-    is_dense = True
+    is_dense = is_spectral = True
 
     @cached_property
     def nodes(self) -> np.ndarray:

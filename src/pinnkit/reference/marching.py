@@ -1,12 +1,16 @@
 """Crank-Nicolson: a march through time on a grid in space."""
 
+import math
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from pinnkit.reference.blocks import Frame
+from pinnkit.reference.deadline import NEVER, Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid, roughness
 from pinnkit.reference.initial import InitialState
-from pinnkit.reference.lines import UniformLine
 from pinnkit.reference.newton import newton
 from pinnkit.reference.pointwise import Given
 from pinnkit.reference.result import GridSolution
@@ -32,12 +36,13 @@ class March:
 
     method = "crank_nicolson"
 
-    def __init__(self, statement: Statement, space: Grid, steps: int, tolerance: float = 1e-10) -> None:
+    def __init__(self, statement: Statement, grid: Grid, tolerance: float = 1e-10) -> None:
         self.tolerance = tolerance  # of Newton's method in each step
         self.statement, self.time = statement, marching_column(statement)
         domain = statement.problem.domain
-        self.clock = UniformLine(domain.low[self.time], domain.high[self.time], steps - 1)
-        self.grid = Grid([*space.lines[: self.time], self.clock, *space.lines[self.time :]])
+        self.grid, self.clock = grid, grid.lines[self.time]
+        columns = [column for column in grid.columns if column != self.time]
+        space = Grid([grid.lines[column] for column in columns], columns)
         initial, lasting = [], []
         for condition in statement.conditions:
             constraint = condition.constraint
@@ -62,31 +67,52 @@ class March:
         self._diffuses = not self._is_second_order and any(statement.order(None, c) in (2, 4) for c in space.columns)
 
     @np.errstate(all="ignore")
-    def solve(self, given: Given, start: GridSolution | None = None) -> GridSolution:
+    def solve(self, given: Given, start: GridSolution | None = None, deadline: Deadline = NEVER) -> GridSolution:
         """A march needs no `start`: each step begins from the last."""
-        times, dt = self.clock.nodes, self.clock.spacing
-        states = np.empty((len(times), self.system.size))
+        states = np.empty((self.clock.size, self.system.size))
         states[0], rate = self.initial(given)
-        if not all(self.statement.order(field, self.time) for field in self.statement.fields):
-            # Over a vanishing step the evolving fields stand still, and the others fall in line with them.
-            states[0] = self._step(given, states[0], rate, times[0], 1e-10 * dt, 1.0)
-        is_rough = False
-        for i, time in enumerate(times[:-1]):
-            if not (is_rough and i < _DAMPED_STEPS):
-                guess = 3 * (states[i] - states[i - 1]) + states[i - 2] if i > _DAMPED_STEPS else None
-                states[i + 1] = self._step(given, states[i], rate, time, dt, 0.5, guess, check=i == 0)
-                is_rough = i == 0 and self._diffuses and self._has_jump(states[:2])
-            if is_rough and i < _DAMPED_STEPS:
-                # Crank-Nicolson lets a jump ring for ever. A few backward half steps damp it at second order.
-                half = self._step(given, states[i], rate, time, dt / 2, 1.0)
-                states[i + 1] = self._step(given, half, rate, time + dt / 2, dt / 2, 1.0)
-            if self._is_second_order:
-                rate = 2 * (states[i + 1] - states[i]) / dt - rate
+        began = deadline.clock()
+        for done in self._advance(given, deadline, states, rate):
+            # The first steps are the slowest, so their pace is trusted only after an eighth, and then by half.
+            pace = (deadline.clock() - began) / done if 8 * done > len(states) else 0.0
+            deadline.require(pace * (len(states) - done) / 2)
         if not np.isfinite(states[-1]).all():
             raise NotConverged("The solution overflowed. Check the equation's signs, or raise steps.")
-        shaped = states.reshape(len(times), -1, *self.system.grid.shape)
+        shaped = states.reshape(len(states), -1, *self.system.grid.shape)
         values = {f: np.moveaxis(shaped[:, i], 0, self.time) for i, f in enumerate(self.statement.fields)}
         return GridSolution(self.statement.problem, self.grid, values, self.method)
+
+    def _advance(self, given: Given, deadline: Deadline, states: np.ndarray, rate: np.ndarray) -> Iterator[int]:
+        """Fill in the states, yielding after each step how many are known. It restarts where the data break."""
+        pieces, length = self.clock.pieces, self.clock.size // self.clock.pieces
+        nodes, sites = self.clock.nodes.reshape(pieces, -1), self.clock.sites.reshape(pieces, -1)
+        is_algebraic = not all(self.statement.order(field, self.time) for field in self.statement.fields)
+        for piece, (times, own) in enumerate(zip(nodes, states.reshape(pieces, length, -1), strict=True)):
+            dt, is_restart = (times[-1] - times[0]) / (length - 1), sites[piece, 0] > times[0]
+            step = partial(self._step, given, deadline, (sites[piece, 0], sites[piece, -1]))
+            own[0] = states[max(piece * length - 1, 0)]
+            if is_restart or (is_algebraic and piece == 0):
+                # Over a vanishing step the evolving fields stand still, and the others fall in line with them.
+                own[0] = step(own[0], rate, times[0], 1e-10 * dt, 1.0)
+            is_rough = self._diffuses and (is_restart or piece == 0 < pieces - 1)
+            for i, time in enumerate(times[:-1]):
+                if not (is_rough and i < _DAMPED_STEPS):
+                    guess = 3 * (own[i] - own[i - 1]) + own[i - 2] if i > _DAMPED_STEPS else None
+                    own[i + 1] = step(own[i], rate, time, dt, 0.5, guess, check=piece == i == 0)
+                    is_rough = piece == i == 0 and self._diffuses and self._has_jump(own[:2])
+                if is_rough and i < _DAMPED_STEPS:
+                    # Crank-Nicolson lets a jump ring for ever. A few backward half steps damp it at second order.
+                    half = step(own[i], rate, time, dt / 2, 1.0)
+                    own[i + 1] = step(half, rate, time + dt / 2, dt / 2, 1.0)
+                if self._is_second_order:
+                    rate = 2 * (own[i + 1] - own[i]) / dt - rate
+                yield piece * length + i + 2
+
+    def rounding(self, result: GridSolution) -> dict[str, float]:
+        """The RMS size of each field's rounding errors in the latest result. Those of the steps add at random."""
+        peaks = [np.maximum(array.max(self.time), -array.min(self.time)) for array in result.values.values()]
+        sizes = math.sqrt(self.clock.size) * self.system.rounding(np.array(peaks))
+        return dict(zip(result.values, sizes.tolist(), strict=True))
 
     def _has_jump(self, pair: np.ndarray) -> bool:
         """Whether the initial state jumps, within itself or to the boundary values that follow it."""
@@ -99,6 +125,8 @@ class March:
     def _step(
         self,
         given: Given,
+        deadline: Deadline,
+        window: tuple[float, float],
         state: np.ndarray,
         rate: np.ndarray,
         time: float,
@@ -109,15 +137,17 @@ class March:
     ) -> np.ndarray:
         """The state U after `dt`. At the share θ of the step, u = θU + (1 − θ)u₀ and u_t = (U − u₀)/dt;
         u_t is also the θ-mean of the old and new rates, which makes u_tt = (u_t − rate)/(θ dt).
+        The data are read within `window`, on this side of any break.
         """
         gains, offsets = [theta, 1 / dt], [(1 - theta) * state, -state / dt]
         if self._is_second_order:
             gains.append(1 / (theta * dt * dt))
             offsets.append((offsets[1] - rate) / (theta * dt))
-        self.system.prepare(given, Frame(time + dt), Frame(time + theta * dt, tuple(gains), tuple(offsets)))
+        end, middle = (min(max(time + share * dt, window[0]), window[1]) for share in (1, theta))
+        self.system.prepare(given, Frame(end), Frame(middle, tuple(gains), tuple(offsets)))
         for start in (state,) if guess is None else (guess, state):
             try:
-                return newton(self.system, start, tolerance=self.tolerance, check=check)
+                return newton(self.system, start, deadline, tolerance=self.tolerance, check=check)
             except NotConverged as error:
                 failure, self.system.factors = error, None
         raise NotConverged(f"At t={time:.6g}: {failure} Raise steps and n, or check that nothing blows up.")

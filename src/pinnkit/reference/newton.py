@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pinnkit.reference.deadline import Deadline
 from pinnkit.reference.errors import NotConverged
 from pinnkit.reference.system import System
 
@@ -12,7 +13,9 @@ _ROUNDING_FLOOR = 1e-6  # a correction this small that no longer shrinks is roun
 
 
 @np.errstate(all="ignore")
-def newton(system: System, state: np.ndarray, *, tolerance: float = 1e-13, check: bool = True) -> np.ndarray:
+def newton(
+    system: System, state: np.ndarray, deadline: Deadline, *, tolerance: float = 1e-13, check: bool = True
+) -> np.ndarray:
     """The root near `state`, starting with the system's last factors if it has any.
 
     Progress is the shrinking of the correction J⁻¹R, not of R, so the units of an equation do not matter.
@@ -26,10 +29,14 @@ def newton(system: System, state: np.ndarray, *, tolerance: float = 1e-13, check
     def sizes(vector: np.ndarray) -> np.ndarray:
         return np.abs(system.fields(vector)).reshape(len(system.statement.fields), -1).max(axis=1)
 
-    floor, step = 1e-8 * sizes(state).max(), None
+    floor, step, factoring = 1e-8 * sizes(state).max(), None, 0.0
     for _ in range(_MOST_ITERATIONS):
         is_fresh = factors is None
-        factors = factors or system.factorise(state, check=check)
+        if factors is None:
+            deadline.require(factoring)  # it cannot be interrupted, and takes as long as the last one
+            began = deadline.clock()
+            factors = system.factorise(state, check=check)
+            factoring = deadline.clock() - began
         step = factors.solve(residuals.copy()) if is_fresh or step is None else step
         scales = np.maximum(sizes(state), lengths := sizes(step))
         scales = np.maximum(scales, max(floor, 1e-8 * scales.max(), 1e-300))
@@ -37,6 +44,7 @@ def newton(system: System, state: np.ndarray, *, tolerance: float = 1e-13, check
             return state - step
         damping = 1.0
         while True:
+            deadline.require()
             trial = state - damping * step
             trial_residuals = system.residuals(trial)
             following = factors.solve(trial_residuals.copy())

@@ -18,7 +18,7 @@ class GridSolution:
     values: each field's array, with one dimension per axis in the domain's order.
     method: the solver's name.
     seconds: how long it took.
-    error: each field's estimated relative L2 error, where a refinement has measured it.
+    error: each field's estimated RMS error over its standard deviation, where a refinement has measured it.
     """
 
     problem: Problem
@@ -65,6 +65,6 @@ class GridSolution:
         """The fields at the nodes of another grid."""
         values = self.values
         for axis, (own, other) in enumerate(zip(self.grid.lines, grid.lines, strict=True)):
-            rule = own.interpolant(other.nodes)
+            rule = own.onto(other)
             values = {name: along(array, axis, rule) for name, array in values.items()}
         return values

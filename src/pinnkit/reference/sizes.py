@@ -36,7 +36,11 @@ def make_grid(
         least = max(2, *(r.order(None, column) for r in (*statement.equations, *statement.conditions)))
         count = whole_number("n=", by_axis.get(owners[column], default), least)
         lines.append(kind(domain.low[column], domain.high[column], count, statement.wraps(column)))
-    grid = Grid(lines, columns)
+    return require_memory(statement, Grid(lines, columns), levels)
+
+
+def require_memory(statement: Statement, grid: Grid, levels: int = 1) -> Grid:
+    """The grid, unless solving on it and keeping its values at `levels` times would not fit."""
     needed = _bytes_to_solve(grid, len(statement.fields)) + 16 * levels * grid.size * len(statement.fields)
     if needed > _usable_bytes():
         raise OutOfReach(
@@ -52,6 +56,8 @@ def _bytes_to_solve(grid: Grid, fields: int) -> float:
     unknowns = float(grid.size) * fields
     if grid.is_dense:
         return (120 if len(grid.lines) == 1 else 32) * unknowns**2
+    if grid.is_spectral:  # the pieces fill in as dense blocks
+        return 60 * unknowns**2 / math.prod(line.pieces for line in grid.lines) ** (0.75 if grid.lines[1:] else 1)
     # The entries per row of a sparse LU grow as log N on a plane, and as a power of N in space.
     fill = {2: 5 * math.log2(unknowns), 3: 6 * unknowns**0.45}.get(len(grid.lines), 0)
     return unknowns * fields * (400 + 16 * fill)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.collocation import Collocation
 from pinnkit.reference.errors import OutOfReach
+from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import SpectralLine, UniformLine
 from pinnkit.reference.marching import March, marching_column
 from pinnkit.reference.pointwise import nothing_given
@@ -75,7 +76,9 @@ def discretise(statement: Statement, method: str, n: Counts, steps: int | None =
         columns.remove(marching_column(statement))
         steps = whole_number("steps=", DEFAULT_STEPS[len(columns)] if steps is None else steps, 1)
         space = make_grid(statement, UniformLine, columns, n, DEFAULT_NODES[method][len(columns)], steps + 1)
-        return March(statement, space, steps)
+        domain, column = statement.problem.domain, marching_column(statement)
+        clock = UniformLine(domain.low[column], domain.high[column], steps - 1)
+        return March(statement, Grid([*space.lines[:column], clock, *space.lines[column:]]))
     if steps is not None:
         raise ValueError(f"steps= belongs to crank_nicolson. For {method}, n counts the nodes along t too.")
     if method == "finite_differences" and len(columns) > 1 and evolves(statement):

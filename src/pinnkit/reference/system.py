@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry.places import Points
 from pinnkit.reference.blocks import Block, Frame, Index, Output
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.factors import DenseFactors, Factors, SparseFactors, TridiagonalFactors
 from pinnkit.reference.grid import Grid, roughness
-from pinnkit.reference.layout import Layout
+from pinnkit.reference.layout import Claim, Layout
 from pinnkit.reference.lines import difference_weights
 from pinnkit.reference.pointwise import Given
 from pinnkit.reference.statement import Residual, Statement
@@ -39,6 +40,7 @@ class System:
         self.size = self.layout.free.size + len(self.layout.pinned)
         self.blocks = [*self._equation_blocks(), *self._condition_blocks()]
         self.is_linear = all(block.is_linear for block in self.blocks)
+        self._seams = [entry for seam in self.layout.seams for entry in seam.entries(grid)]
         self.factors: Factors | None = None
         self._frames = (_STEADY, _STEADY)
 
@@ -60,14 +62,21 @@ class System:
             yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
     def _condition_blocks(self) -> Iterator[Block]:
-        claims = self.layout.claims
-        for condition, is_between in dict.fromkeys((c.condition, c.nodes is None) for c in claims):
-            group = [c for c in claims if (c.condition, c.nodes is None) == (condition, is_between)]
+        """The components of a term share a block where they hold at the same points, so it is called once."""
+        groups: dict[tuple[Residual, bool], list[Claim]] = {}
+        for claim in self.layout.claims:
+            groups.setdefault((claim.condition, claim.nodes is None), []).append(claim)
+        shared: dict[tuple, tuple[Points, np.ndarray | None, list[Output]]] = {}
+        for (condition, is_between), group in groups.items():
             nodes = None if is_between else np.concatenate([c.nodes for c in group if c.nodes is not None])
             points = Points.concatenate([claim.points for claim in group])
-            outputs = [Output(condition.component, slice(None), np.concatenate([c.rows for c in group]))]
-            evolves = self._evolves(condition)
-            yield Block(self.statement, self.grid, condition.constraint, points, nodes, outputs, evolves)
+            place = points.coordinates.tobytes(), points.normals.tobytes(), None if nodes is None else nodes.tobytes()
+            *_, outputs = shared.setdefault(
+                (condition.constraint, self._evolves(condition), place), (points, nodes, [])
+            )
+            outputs.append(Output(condition.component, slice(None), np.concatenate([c.rows for c in group])))
+        for (constraint, evolves, _), (points, nodes, outputs) in shared.items():
+            yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
     @cached_property
     def _pin_sources(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -78,6 +87,11 @@ class System:
             position = np.mean(np.array(self.grid.indices(nodes)).T / self.grid.shape, axis=1)
             sources.append((equation * self.grid.size + nodes, np.exp(-number * position)))
         return sources
+
+    @cached_property
+    def _seam_matrix(self) -> "scipy.sparse.csr_array":
+        rows, columns, values = (np.concatenate(part) for part in zip(*self._seams, strict=True))
+        return scipy.sparse.csr_array((values, (rows, columns)), shape=(self.size, self.size))
 
     def fields(self, state: np.ndarray) -> np.ndarray:
         """A view of the state as `(fields, *grid.shape)`."""
@@ -106,7 +120,11 @@ class System:
             values = block.residuals(levels[block.evolves] if levels else None)
             for output in block.outputs:
                 result[output.rows] = values[output.component, output.kept]
+        for seam in self.layout.seams:
+            result[seam.rows] = 0
         if state is not None:
+            if self._seams:
+                result += self._seam_matrix @ state
             for (rows, shape), multiplier in zip(self._pin_sources, state[self.layout.free.size :], strict=True):
                 result[rows] += multiplier * shape
         return result
@@ -126,6 +144,16 @@ class System:
         self.factors = factors
         return factors
 
+    @np.errstate(all="ignore")
+    def rounding(self, magnitudes: np.ndarray) -> np.ndarray:
+        """Each field's RMS response to rounding in the rows, by the last factors, for fields of these magnitudes."""
+        assert self.factors is not None
+        state = np.zeros(self.size)
+        self.fields(state)[:] = magnitudes
+        rows, rng = np.finfo(float).eps * self.factors.magnitude(state), np.random.default_rng(0)
+        draws = [self.fields(self.factors.solve(rows * rng.standard_normal(self.size))) for _ in range(3)]
+        return np.sqrt(np.square(draws).reshape(3, len(magnitudes), -1).mean(axis=(0, 2)))
+
     @cached_property
     def _passes(self) -> int:
         """A field with no condition, such as a pressure, may be absent from the very rows that are dependent.
@@ -136,7 +164,7 @@ class System:
         return 2 if held >= set(self.statement.fields) or len(self.statement.fields) == 1 else 1
 
     def _general(self) -> Factors:
-        entries = [entry for block in self.blocks for entry in block.entries()]
+        entries = [entry for block in self.blocks for entry in block.entries()] + self._seams
         for column, (rows, shape) in enumerate(self._pin_sources, start=self.layout.free.size):
             entries.append((rows, np.full(len(rows), column), shape))
         entries.append((np.zeros(1, np.intp), np.zeros(1, np.intp), np.zeros(1)))  # all slopes may vanish
@@ -147,7 +175,7 @@ class System:
     @cached_property
     def _is_chain(self) -> bool:
         """Whether it is one field on a line, with three-point rows inside and a condition at each end."""
-        if self.grid.is_dense or len(self.grid.lines) > 1 or self.size != self.grid.size:
+        if self.grid.is_spectral or [line.pieces for line in self.grid.lines] != [1] or self.size != self.grid.size:
             return False
         column, claims = self.grid.columns[0], self.layout.claims
         at_own_end = [c.nodes is not None and c.nodes[0] == c.rows[0] for c in claims]

@@ -217,6 +217,17 @@ def test_jumps_in_the_data_cost_no_accuracy(name):
     assert_right(*BREAKS[name])
 
 
+@pytest.mark.parametrize("method", ["chebyshev", "crank_nicolson"])
+def test_a_narrow_hot_spot_spreads(method):
+    terms = [
+        Equation(lambda u_t, u_xx: u_t - 0.005 * u_xx),
+        Initial(u=lambda x: between(x, 0.5, 0.502)),
+        Dirichlet(u=0),
+    ]
+    exact = lambda x, t: (erfc((x - 0.502) / np.sqrt(0.02 * t)) - erfc((x - 0.5) / np.sqrt(0.02 * t))) / 2
+    assert true_error(third_grid(pk.Problem(LINE * SPAN, terms=terms), method), exact) < 1e-2
+
+
 def test_a_sheet_that_no_grid_can_resolve_is_refused_by_place():
     equation = Equation(lambda x, y, lap_u: lap_u + 1e4 * between(0.6 * x + 0.8 * y, 0.63, 0.6301))
     with pytest.raises(NotConverged, match=r"resolve the data.*x = .*y = "):

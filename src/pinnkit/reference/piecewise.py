@@ -59,7 +59,8 @@ class PiecewiseLine(Line):
 
     def inward(self, x: np.ndarray, step: float) -> np.ndarray:
         piece = np.searchsorted(self.cuts.edges[1:-1], x, side="right")
-        return np.where(x < self.cuts.edges[piece] + self.lengths[piece] / 2, x + step, x - step)
+        moved = np.where(x < self.cuts.edges[piece] + self.lengths[piece] / 2, x + step, x - step)
+        return moved.clip(self.low + step, self.high - step)  # a piece may be shorter than the step
 
     def onto(self, other: Line) -> Rule:
         if not (isinstance(other, PiecewiseLine) and other.cuts is self.cuts):

@@ -16,7 +16,7 @@ from pinnkit.problem.setting import Setting
 from pinnkit.training.model import Branch
 
 # By the number of inputs: how many waves and ramps there are of each, and their highest wavenumber.
-_COUNTS, _HIGHEST = (60, 130, 180), (90, 18, 8)
+_COUNTS, _HIGHEST = (60, 130, 180), (75, 18, 8)
 _RAMPS_PER_DOUBLING = 5
 
 
@@ -56,8 +56,9 @@ class Enriched(JetModule):
         self, problem: Setting, branch: Branch, features: Sequence[Feature], richness: float, rng: np.random.Generator
     ) -> None:
         super().__init__()
-        count = max(4, round(richness * _COUNTS[min(branch.width, 3) - 1] / math.sqrt(len(problem.fields))))
-        highest = _HIGHEST[branch.width - 1] * richness ** (1 / branch.width) if branch.width <= 3 else 3
+        share = richness / math.sqrt(len(problem.fields))
+        count = max(4, round(share * _COUNTS[min(branch.width, 3) - 1]))
+        highest = _HIGHEST[branch.width - 1] * share ** (1 / branch.width) if branch.width <= 3 else 3
         waves, ramps = (_random(branch.width, count, highest, rng) for _ in range(2))
         local = _at_features(problem, branch, features, count * (3 if branch.width == 1 else 1), rng)
         self.parts = nn.ModuleList([branch.network])

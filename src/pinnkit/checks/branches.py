@@ -25,7 +25,7 @@ class _Search:
     """The error's fixed basis is linear in its coefficients, so it serves for changes of any size."""
 
     def __init__(self, problem: Problem, model: FieldModel, rng: np.random.Generator) -> None:
-        self.equation = ErrorEquation(problem, model, rng, richness=0.6, with_tangents=False)
+        self.equation = ErrorEquation(problem, model, rng, richness=0.8, for_branches=True)
         self.parameters = trained_parameters(self.equation.model)
         self.start = torch.nn.utils.parameters_to_vector(self.parameters).detach()
 
@@ -67,7 +67,7 @@ class _Search:
                 break
             if residual.norm() < 1e-3 * linear:
                 return step
-            step = step - torch.linalg.pinv(matrix, rtol=1e-9) @ residual
+            step = step - torch.linalg.pinv(matrix, rtol=1e-14) @ residual
         return None
 
 

@@ -94,7 +94,10 @@ def _samplers(problem: Problem) -> list[Sampler]:
 
 
 class ErrorEquation:
-    """Sets up and factors the equation for one model. `richness` multiplies the size of the basis."""
+    """Sets up and factors the equation for one model. `richness` multiplies the size of the basis.
+
+    `for_branches` leaves out the network's tangents, so that the basis is linear, and holds the conditions strictly.
+    """
 
     def __init__(
         self,
@@ -102,7 +105,7 @@ class ErrorEquation:
         trained: FieldModel,
         rng: np.random.Generator,
         richness: float,
-        with_tangents: bool = True,
+        for_branches: bool = False,
     ) -> None:
         self.rng, plain = rng, unpenalised_copy(trained).requires_grad_(False)
         self.problem = problem = problem.without_training_choices(_samplers(problem))
@@ -110,7 +113,7 @@ class ErrorEquation:
         problem.add_features(fronts(problem, plain, spreads))
         self.model = model = unpenalised_copy(trained)
         model.requires_grad_(
-            with_tangents and sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
+            not for_branches and sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
         )
         for constant in model.constants.values():
             constant.requires_grad_(True)
@@ -127,6 +130,8 @@ class ErrorEquation:
             c: model.tensor(np.where(objective.weighting.imposed.get(c, False), 0, 1 / finding.scales.clip(1e-150)))
             for c, finding in self.review.findings.items()
         }
+        for constraint in (c for c in self.factors if for_branches and c.kind != "equation"):
+            self.factors[constraint] *= 100
         self.others = [self._enriched(c.draw(max(len(c.batch) // 3, 16))) for c in objective.collocations]
         for collocation in objective.collocations:
             if collocation.adaptive and not collocation.is_complete and problem.axes.width <= 3:

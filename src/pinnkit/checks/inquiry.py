@@ -80,6 +80,10 @@ class Inquiry:
         self.unique, self.is_refined, self.is_disputed, self.confirmation = True, False, False, ""
         if cause := contradiction(problem):
             self.faults.append(cause)
+        if many := next((feature for feature in problem.features if feature.has_unlisted), None):
+            self.faults.append(
+                f"{many}, and more like it than can be followed. Solve a shorter stretch, or average them."
+            )
         if reason := missing_condition(problem, model.windows[0] if isinstance(model, Marched) else model, self.rng):
             self._not_unique(reason)
         if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:

@@ -14,6 +14,7 @@ from pinnkit.problem.scan.grading import local_lengths
 from pinnkit.problem.scan.known import is_linear
 from pinnkit.training.batch import Batch
 
+_MOST_SUSPECTS = 100
 _NEAR = 0.1  # of a column's spread
 
 _SHOCK = (
@@ -82,10 +83,11 @@ def find_obstacle(problem: Problem, pools: Mapping[Constraint, tuple[Batch, Tens
     points, volumes, sizes = map(np.concatenate, zip(*rows, strict=True))
     # A narrow feature takes most of the residual's square however weak it is, so it must take some of its size too.
     masses, energies = (volumes * sizes**power / max(volumes @ sizes**power, 1e-300) for power in (1, 2))
-    nears = [local_lengths(problem, [feature], points).min(axis=1) < _NEAR for feature in problem.features]
+    suspects = problem.features[:: 1 + len(problem.features) // _MOST_SUSPECTS]
+    nears = [local_lengths(problem, [feature], points).min(axis=1) < _NEAR for feature in suspects]
     shares = [np.sqrt(masses[near].sum() * energies[near].sum()) - volumes[near].sum() for near in nears]
     if max(shares, default=0) > 0.15:
-        blamed = [feature for feature, share in zip(problem.features, shares, strict=True) if share > max(shares) / 3]
+        blamed = [feature for feature, share in zip(suspects, shares, strict=True) if share > max(shares) / 3]
         return of_features(problem, blamed)
     if _has_shocks(problem) and (shock := _steepening(problem, pools[problem.equations[0]][0])):
         return shock

@@ -36,4 +36,7 @@ def _jump(
 ) -> Feature:
     widths = np.full(problem.axes.width, np.inf)
     widths[across] = SHARP * (problem.domain.high - problem.domain.low)[across]
-    return Feature(constraint.name, "jump", centres, widths, problem.axes.labels, f"{constraint.name!r} ends", pinned)
+    is_sharp = np.isfinite(widths)
+    return Feature(
+        constraint.name, "jump", centres, widths, is_sharp, problem.axes.labels, f"{constraint.name!r} ends", pinned
+    )

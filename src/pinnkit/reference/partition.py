@@ -10,7 +10,6 @@ from pinnkit.reference.borders import borders
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.piecewise import Cuts
 from pinnkit.reference.statement import Statement
-from pinnkit.reference.trains import completed
 
 _GRADING = 5  # the ratio between the lengths of neighbouring pieces, away from a feature
 _SINGULAR_PIECES = 2  # how many of them lead down to a place where the solution is singular
@@ -25,8 +24,7 @@ class Partition:
 
     def __init__(self, statement: Statement) -> None:
         self.statement, self.domain = statement, statement.problem.domain
-        found, self._too_fine = completed(statement, statement.problem.features)
-        self.features = [*found, *borders(statement.problem)]
+        self.features = [*statement.problem.features, *borders(statement.problem)]
         self._blur = 2 * SHARP * (self.domain.high - self.domain.low)  # how far a break may be from its stated place
         self._sharp = [feature for feature in self.features if feature.kind in ("jump", "kink")]
         self._breaks = [self._breaks_across(column) for column in range(self.domain.axes.width)]
@@ -134,7 +132,7 @@ class Partition:
         for feature, column, widest in self._spacings:
             if (grid.lines[column].gaps_at(feature.centres[:, column]) > widest).any():
                 return feature
-        return self._too_fine
+        return next((feature for feature in self.features if feature.has_unlisted), None)
 
 
 def _graded(edges: np.ndarray, size: Callable[[float], float]) -> np.ndarray:

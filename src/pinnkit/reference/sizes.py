@@ -2,9 +2,9 @@
 
 import math
 import numbers
-import os
 from collections.abc import Mapping, Sequence
 
+from pinnkit import memory
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid
@@ -64,8 +64,5 @@ def _bytes_to_solve(grid: Grid, fields: int) -> float:
 
 
 def _usable_bytes() -> float:
-    """A third of the machine's memory."""
-    try:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 3
-    except (AttributeError, ValueError, OSError):  # Windows has no sysconf
-        return 4e9
+    """A third of the memory that this process may have."""
+    return memory.total_bytes() / 3

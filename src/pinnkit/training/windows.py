@@ -19,6 +19,7 @@ from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.exactness import transforms
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.scan.grading import is_near
 from pinnkit.problem.terms import Initial
 from pinnkit.sampling import Adaptive
 from pinnkit.training.evaluation import Evaluation
@@ -96,7 +97,7 @@ class Window(Problem):
         previous: FieldModel | None,
         least_spreads: Mapping[str, float] | None = None,
     ) -> None:
-        vars(self).update(vars(whole), features=whole.features, _gradings={})
+        vars(self).update(vars(whole), _gradings={})
         self.whole, self.start, self.stop, self.previous = whole, start, stop, previous
         self.least_spreads = dict(least_spreads or {})
         (column,) = self.axes.columns(TIME)
@@ -105,6 +106,7 @@ class Window(Problem):
         self.supports = {field: regions[home] for field, home in whole.supports.items()}
         self.centre, self.spread = whole.centre.copy(), whole.spread.copy()
         self.centre[column], self.spread[column] = (start + stop) / 2, (stop - start) / 2
+        self.features = tuple(feature for feature in whole.features if is_near(self, feature))
         self.origins: dict[Constraint, Constraint] = {}
         initial = [c for c in whole.constraints if _is_at_start(whole, c)]
         for constraint in whole.constraints:

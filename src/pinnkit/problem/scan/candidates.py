@@ -9,7 +9,7 @@ EDGE = 1e-12
 
 SEED_LINES = 16
 _LEVEL_SAMPLES = 2**13
-_MOST_POINTS = 384
+_MOST_POINTS = 4096, 384  # along one column, and along several
 _DENSE_LINE = 2**15
 _DENSE_GRID = {2: 192, 3: 32}
 
@@ -23,7 +23,7 @@ def _along(points: np.ndarray, column: int | np.ndarray, values: np.ndarray) -> 
 
 def _zeros_on_lines(signals: Signals, lines: np.ndarray, column: int, ranks: np.ndarray) -> tuple[np.ndarray, ...]:
     """Where levels vanish, or come nearest to it: each event's line, its position, and how near that is."""
-    count = int(np.clip(_LEVEL_SAMPLES // len(lines), 65, 2049))
+    count = int(max(_LEVEL_SAMPLES // len(lines), 64) + 1)
     grid = np.linspace(EDGE, 1 - EDGE, count)
     levels = signals.levels(_along(lines, column, grid)).reshape(-1, len(lines), count)
     sizes = np.nan_to_num(np.abs(levels), nan=np.inf, posinf=np.inf)
@@ -31,7 +31,10 @@ def _zeros_on_lines(signals: Signals, lines: np.ndarray, column: int, ranks: np.
     is_event = (sizes < padded[..., :-2]) & (sizes <= padded[..., 2:]) & (sizes < sizes.max(axis=2, keepdims=True))
     which, line, index = np.nonzero(is_event)
     typical = np.median(sizes[..., ::8].reshape(len(sizes), -1), axis=1).clip(1e-300, 1e300)
-    order = np.lexsort((sizes[is_event] / typical[which], -ranks[line]))[:_MOST_POINTS]
+    # A level that ignores the other columns has the same event on every line. Those take turns with the rest.
+    alike = np.unique(np.column_stack([which, index, sizes[is_event]]), axis=0, return_inverse=True)[1]
+    turns = np.argsort(np.argsort(alike, kind="stable")) - np.r_[0, np.bincount(alike).cumsum()][alike]
+    order = np.lexsort((sizes[is_event] / typical[which], turns, -ranks[line]))[: _MOST_POINTS[lines.shape[1] > 1]]
     which, line, centre, rows = which[order], line[order], grid[index[order]], np.arange(len(order))
     if not len(order):
         return line, centre, centre
@@ -81,7 +84,9 @@ def from_levels(signals: Signals, seeds: np.ndarray) -> np.ndarray:
         first_hand += [found] * (points is seeds)
         points, ranks = np.concatenate([found, points]), np.r_[own, ranks]
         order = np.argsort(-ranks, kind="stable")
-        kept = order[np.sort(np.unique(points[order].round(11), axis=0, return_index=True)[1])[:_MOST_POINTS]]
+        kept = order[
+            np.sort(np.unique(points[order].round(11), axis=0, return_index=True)[1])[: _MOST_POINTS[width > 1]]
+        ]
         points, ranks = points[kept], ranks[kept]
     return np.concatenate([points[ranks > 0], *first_hand])
 
@@ -100,7 +105,7 @@ def _rough_spots(values: np.ndarray) -> tuple[np.ndarray, ...]:
     signal, line, block = np.nonzero(peaks > 1e-7 * ranges)
     suspects = blocks[signal, line, block]
     order = np.flatnonzero(suspects.max(axis=1, initial=0) > 30 * np.median(suspects, axis=1))
-    order = order[np.argsort(-(peaks / ranges)[signal, line, block][order])][:24]
+    order = order[np.argsort(-(peaks / ranges)[signal, line, block][order])][: 512 if values.shape[1] == 1 else 24]
     is_high = suspects[order] > 0.2 * suspects[order].max(axis=1, keepdims=True)
     first, last = is_high.argmax(axis=1), 31 - is_high[:, ::-1].argmax(axis=1)
     return signal[order], line[order], 32 * block[order] + first, 32 * block[order] + last

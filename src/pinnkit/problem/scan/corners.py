@@ -91,11 +91,22 @@ def _of_factor(problem: Setting, factor: Domain, kind: Kind, centre: np.ndarray,
     )
 
 
+def small_places(problem: Setting) -> Iterator[Feature]:
+    """Terms that hold on a small part of a face, or for a short time."""
+    for constraint in (c for c in problem.constraints if c.kind in ("boundary", "initial") and c.term.weight != 0):
+        for chart in (chart for chart in constraint.place.charts if (chart.low <= chart.high).all()):
+            halves, pinned = (chart.high - chart.low) / 2, chart.low == chart.high
+            if (~pinned & (halves < NARROW * problem.spread)).any() and np.isfinite(chart.low[pinned]).all():
+                widths = np.where(~pinned & (halves < problem.spread / 4), halves, np.inf)
+                centre, what = np.nan_to_num(chart.low + halves)[None], f"{constraint.name!r} holds on a small patch"
+                yield Feature(constraint.name, "peak", centre, widths, widths == 0, problem.axes.labels, what, pinned)
+
+
 def shapes(problem: Setting) -> Iterator[Feature]:
     """Small holes and parts, and the corners of a plane region that point into it."""
     from scipy.spatial import KDTree  # a slow import
 
-    for factor in problem.domain.factors:
+    for factor in dict.fromkeys(f for region in (problem.domain, *problem.supports.values()) for f in region.factors):
         spread = problem.spread[factor.axes.columns_in(problem.axes)]
         for operand in factor.operands[:_MOST_CORNERS]:
             if ((halves := (operand.high - operand.low) / 2) < NARROW * spread).any():

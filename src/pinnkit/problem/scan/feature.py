@@ -24,6 +24,7 @@ class Feature:
     pinned: the columns that its term's place is flat across.
     share: for a thin oblique sheet, the share of the place's cross-section that the line through each centre stands
         for. The sheet is crossed along the column `across`.
+    has_unlisted: whether its function has more narrow features than a scan lists.
     """
 
     term: str
@@ -36,6 +37,7 @@ class Feature:
     pinned: np.ndarray | bool = False
     share: float = 0.0
     across: int = 0
+    has_unlisted: bool = False
 
     def __str__(self) -> str:
         finite = np.isfinite(self.widths)

@@ -25,6 +25,12 @@ def core(problem: Setting, feature: Feature) -> np.ndarray:
     return problem.spread * np.where(feature.pinned, shares.min(), shares)
 
 
+def is_near(problem: Setting, feature: Feature) -> bool:
+    """Whether a feature lies within its own width of the domain's bounds."""
+    beyond = np.maximum(problem.domain.low - feature.centres, feature.centres - problem.domain.high)
+    return bool((beyond <= feature.widths).all(axis=1).any())
+
+
 def local_lengths(problem: Setting, features: Sequence[Feature], coordinates: np.ndarray) -> np.ndarray:
     """At each point, over what share of each column's spread the data nearby may vary."""
     lengths = np.ones_like(coordinates)
@@ -51,6 +57,12 @@ class _Zone:
         return np.asarray((np.abs(coordinates - self.centre) <= self.halves * (1 + 1e-6)).all(axis=1))
 
 
+def _is_among(zone: _Zone, boxes: np.ndarray) -> bool:
+    centres, halves = boxes[:, 0], boxes[:, 1]
+    is_alike = (halves <= 2 * zone.halves) & (zone.halves <= 2 * halves)
+    return bool((is_alike & (np.abs(centres - zone.centre) <= zone.halves / 2)).all(axis=1).any())
+
+
 class Grading:
     """The zones that some features have on a place."""
 
@@ -59,25 +71,21 @@ class Grading:
         charts = [chart for chart in place.charts if not chart.extra] if place.dimension else []
         sizes = np.array([chart.size if place.by_size and np.isfinite(chart.size) else 1.0 for chart in charts])
         accepted = sizes @ [self._acceptance(chart) if features else 1.0 for chart in charts]
-        for feature in sorted(features, key=lambda feature: feature.kind != "peak"):
-            for chart, size in zip(charts, sizes, strict=True):
-                if len(self.zones) < _MOST_ZONES:
-                    self.zones += [z for z in self._zones(feature, chart, size / accepted) if self._is_new(z)]
+        levels = max(1, _MOST_ZONES // max(len(features), 1))
+        for chart, size in zip(charts, sizes, strict=True):
+            boxes = np.empty((0, 2, problem.axes.width))  # the centres and halves of the chart's zones
+            for feature in sorted(features, key=lambda feature: feature.kind != "peak"):
+                zones = list(self._zones(feature, chart, size / accepted))
+                for zone in zones if feature.share else zones[-levels:]:
+                    if (len(self.zones) < _MOST_ZONES or feature.kind == "peak") and not _is_among(zone, boxes):
+                        self.zones.append(zone)
+                        boxes = np.concatenate([boxes, [[zone.centre, zone.halves]]])
 
     def _acceptance(self, chart: Chart) -> float:
         if chart.acceptance == 1:
             return 1.0
         unit = unit_points("sobol", 1024, len(chart.low), np.random.default_rng(0))
         return max(chart.carry(self._spanned(np.sort([[chart.low, chart.high]], axis=1), unit))[1].mean(), 1e-3)
-
-    def _is_new(self, zone: _Zone) -> bool:
-        return not any(
-            other.chart is zone.chart
-            and (other.halves <= 2 * zone.halves).all()
-            and (zone.halves <= 2 * other.halves).all()
-            and (np.abs(other.centre - zone.centre) <= zone.halves / 2).all()
-            for other in self.zones
-        )
 
     def _zones(self, feature: Feature, chart: Chart, mass: float) -> Iterator[_Zone]:
         spread, smallest = self.problem.spread, core(self.problem, feature)

@@ -1,7 +1,7 @@
 """Telling what a function does at a candidate point: how wide a feature is there, and of what kind."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,8 @@ NARROW, _WIDE = 1 / 30, 1 / 7
 _SCALES = 2.0 ** -np.arange(2, 35)
 _STENCIL = np.array([-1, -0.45, 0, 0.55, 1])
 _LEAST_STRENGTH = 1e-6
-_MOST_FEATURES = 64
+# Of one function, along one column and along several.
+_MOST_PEAKS = 300, 48
 
 
 def _placed(points: np.ndarray, column: int, offsets: np.ndarray) -> np.ndarray:
@@ -137,17 +138,15 @@ def _is_in_place(signals: Signals, spot: _Spot) -> bool:
     return bool(signals.chart.carry(signals.block(units, signals.free))[1].any())
 
 
-def _repeats(spot: _Spot, earlier: _Spot, spans: np.ndarray) -> bool:
-    """Whether a spot is the same as a stronger one, or its flank."""
-    gaps = np.abs(spot.point - earlier.point) / spans
+def _are_repeats(offsets: np.ndarray, widths: np.ndarray, strengths: np.ndarray, spot: _Spot) -> np.ndarray:
+    """Which of some spots are the same as a stronger one, or its flanks. `offsets` are in shares of the spans."""
+    gaps = np.abs(offsets)
     if spot.kind != "peak":
-        across = earlier.widths == 0
-        is_same = (gaps <= 2 * earlier.widths + SHARP).all() and (across == (spot.widths == 0)).all()
-        return bool(is_same)
-    is_near = (gaps <= 4 * np.maximum(spot.widths, earlier.widths)).all()
-    is_no_finer = (spot.widths >= earlier.widths / 4).all() or spot.strength < 0.05 * earlier.strength
-    is_as_long = (np.isinf(earlier.widths) >= np.isinf(spot.widths)).all() or spot.strength < earlier.strength / 2
-    return bool(is_near and is_no_finer and is_as_long)
+        return np.asarray(((gaps <= 2 * spot.widths + SHARP) & ((widths == 0) == (spot.widths == 0))).all(axis=1))
+    is_near = (gaps <= 4 * np.maximum(widths, spot.widths)).all(axis=1)
+    is_no_finer = (widths >= spot.widths / 4).all(axis=1) | (strengths < 0.05 * spot.strength)
+    is_as_long = (np.isinf(spot.widths) >= np.isinf(widths)).all(axis=1) | (strengths < spot.strength / 2)
+    return np.asarray(is_near & is_no_finer & is_as_long)
 
 
 def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0, across: int = 0) -> Feature:
@@ -180,20 +179,23 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
     )
 
 
-def _distinct(signals: Signals, spots: list[_Spot]) -> Iterator[_Spot]:
-    kept: list[_Spot] = []
-    for spot in sorted(spots, key=lambda spot: -spot.rank):
-        is_new = len(kept) < _MOST_FEATURES and not any(_repeats(spot, other, signals.spans) for other in kept)
-        if is_new and _is_in_place(signals, spot):
+def _distinct(signals: Signals, spots: list[_Spot], most: int) -> list[_Spot]:
+    spots, kept = sorted(spots, key=lambda spot: -spot.rank), list[_Spot]()
+    points, widths = np.array([spot.point for spot in spots]), np.array([spot.widths for spot in spots])
+    strengths, is_repeat = np.array([spot.strength for spot in spots]), np.zeros(len(spots), dtype=bool)
+    for index, spot in enumerate(spots):
+        if len(kept) < most and not is_repeat[index] and _is_in_place(signals, spot):
             kept.append(spot)
-            yield spot
+            is_repeat |= _are_repeats((points - spot.point) / signals.spans, widths, strengths, spot)
+    return kept
 
 
 def features_at(signals: Signals, term: str, points: np.ndarray, seeds: np.ndarray) -> Iterator[Feature]:
     """The features at some candidates. Those that lines from the random `seeds` have met are sheets, not points."""
     points = points[np.sort(np.unique(points.round(11), axis=0, return_index=True)[1])]
     spots = _confirmed(signals, list(filter(None, _spots(signals, points, seeds))), seeds) if len(points) else []
-    peaks = list(_distinct(signals, [spot for spot in spots if spot.kind == "peak"]))
+    most = _MOST_PEAKS[points.shape[1] > 1]
+    peaks = _distinct(signals, [spot for spot in spots if spot.kind == "peak"], most)
     sheets: dict[int, list[_Spot]] = {}
     for spot in (spot for spot in peaks if (spot.widths < NARROW).sum() > 1):
         moved = np.abs(spot.point - seeds) > 1e-7
@@ -205,13 +207,13 @@ def features_at(signals: Signals, term: str, points: np.ndarray, seeds: np.ndarr
         yield _feature(signals, term, own, 1 / SEED_LINES / len(sheets), across)
     strongest = max((own[0].strength for own in sheets.values()), default=0.0)
     yield from (
-        _feature(signals, term, [spot])
+        replace(_feature(signals, term, [spot]), has_unlisted=len(peaks) == most)
         for spot in peaks
         if (spot.widths < NARROW).sum() == 1 or spot.strength > 2 * strongest
     )
     for kind in ("jump", "kink"):
-        own = list(_distinct(signals, [spot for spot in spots if spot.kind == kind]))
+        own = _distinct(signals, [spot for spot in spots if spot.kind == kind], 3 * most)
         oblique = [spot for spot in own if (spot.widths == 0).sum() > 1]
         if len(oblique) > 2:
-            yield _feature(signals, term, oblique)
+            yield _feature(signals, term, oblique[:32])
         yield from (_feature(signals, term, [spot]) for spot in own if len(oblique) <= 2 or np.isinf(spot.widths).any())

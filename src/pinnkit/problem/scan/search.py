@@ -24,7 +24,7 @@ def find_features(problem: Setting) -> tuple[Feature, ...]:
         known = KnownPart(problem, stated_values(problem, problem.constraints))
         scanned = [c for c in problem.constraints if not c.readings and c.term.weight != 0]
         in_data = [f for c in scanned for own in _functions(c) for f in _in_function(known, c.name, *own)]
-        return (*in_data, *corners.disagreements(known), *corners.shapes(problem))
+        return (*in_data, *corners.disagreements(known), *corners.small_places(problem), *corners.shapes(problem))
 
 
 def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature]:
@@ -57,7 +57,7 @@ def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Ite
 def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if not 0 < (width := len(signals.columns)) <= _MOST_COLUMNS:
         return []
-    strata = np.stack([signals.rng.permutation(SEED_LINES) + signals.rng.random() for _ in range(width)], axis=1)
+    strata = np.stack([signals.rng.permutation(SEED_LINES) + signals.rng.random(SEED_LINES) for _ in range(width)], axis=1)
     seeds = signals.near(strata / SEED_LINES)
     if watch:
         signals.survey()

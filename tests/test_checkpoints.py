@@ -19,8 +19,6 @@ from pinnkit.io import checkpoint, container
 from pinnkit.nn import HPKM, KAN, MLP
 from pinnkit.training import session
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
-
 THREE_ROUNDS = pk.GaussNewton(30)
 
 

@@ -18,7 +18,6 @@ from pinnkit.io.portable import Portable
 from pinnkit.nn import HPKM, KAN, MLP
 
 # torch's own, from its exporter and its forward mode
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:`torch.jit.script:DeprecationWarning")
 
 
 def solved(domain, model=None):

@@ -6,8 +6,6 @@ import torch
 
 import pinnkit as pk
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
-
 PROBLEM = pk.problems.sine_poisson(waves=1).problem
 
 

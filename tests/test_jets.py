@@ -12,7 +12,6 @@ from pinnkit.derivatives.modules import propagate
 from pinnkit.derivatives.plan import plan_for
 
 # torch warns of its own internals when it first loads forward mode or the compiler.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
 
 
 class Foreign(nn.Module):

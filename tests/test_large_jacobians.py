@@ -10,8 +10,6 @@ from pinnkit.training.compiled import Compiler
 from pinnkit.training.jacobian import StreamedJacobian
 from pinnkit.training.layered import LayeredJacobian
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
-
 
 def objective(model, points):
     def system(u, v, lap_u, v_x, a):

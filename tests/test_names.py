@@ -10,7 +10,6 @@ import torch
 import pinnkit as pk
 
 # torch warns of its own internals when it first loads forward mode or the compiler.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
 
 ROD = pk.Box(x=(0, 1), t=(0, 1))
 HEAT = pk.Equation(lambda u_t, u_xx: u_t - u_xx)

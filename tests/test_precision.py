@@ -10,7 +10,6 @@ import pinnkit as pk
 from pinnkit.training.compiled import Compiler
 
 # torch warns of its own internals when it first loads forward mode or the compiler.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
 
 LINE, X = pk.Box(x=(-1, 1)), np.array([-0.5, 0.25])
 

@@ -18,8 +18,6 @@ from torch import nn
 import pinnkit as pk
 from pinnkit.nn import HPKM, KAN, MLP, DualNetwork
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")  # raised inside torch
-
 FORMAT_1 = Path(__file__).parent / "data" / "format_1.pk"
 STEPS = pk.Adam(3)
 

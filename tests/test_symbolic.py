@@ -8,7 +8,6 @@ import torch
 import pinnkit as pk
 
 # torch warns of its own internals when it first loads forward mode or the compiler.
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
 
 x, y, t, a = sp.symbols("x y t a", real=True)
 u, s, k = (sp.Function(name, real=True) for name in "usk")

@@ -47,8 +47,11 @@ def test_check_carries_the_error_from_window_to_window():
 
     # Only the first window misses a term, and the last one holds nearly all of the error.
     spoilt = pk.solve(growth(1.001), windows=3, tolerance=1e-7, progress=False)
+    y = np.exp(3 * np.linspace(0, 3, 10_001))
     judged = pk.solve(growth(1), spoilt.model, pk.Adam(0), progress=False)
-    assert judged.check(classical_seconds=0).error["y"] == pytest.approx(1e-3, rel=0.05)
+    assert judged.check(classical_seconds=0).error["y"] == pytest.approx(
+        1e-3 * np.sqrt(np.mean(y**2)) / y.std(), rel=0.05
+    )
 
 
 def test_stated_windows_join_and_the_module_agrees_with_predict():

@@ -153,8 +153,11 @@ class Solution(Result):
 
     @property
     def converged(self) -> bool:
-        """Whether the solution is determined, and its estimated `error` is within `tolerance`."""
-        if not self.verdict.error and self.outcome.reason in ("running", "interrupted") and self._has_terms:
+        """Whether the solution is determined, and its estimated `error` is within `tolerance`.
+
+        A run that was interrupted is not judged until `error` or `check` asks for that.
+        """
+        if not self.verdict.error and self.outcome.reason == "running" and isinstance(self.problem, Problem):
             self._judge()
         return self.verdict.converged
 
@@ -165,10 +168,6 @@ class Solution(Result):
             self.stated("The error of this solution")
             self._judge()
         return dict(self.verdict.error)
-
-    @property
-    def _has_terms(self) -> bool:
-        return isinstance(self.problem, Problem)
 
     def _errors_of(self, function: Expression, coverage: Coverage) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
         """An expression's results at the points, their entries side by side, and the errors of those."""

@@ -30,7 +30,7 @@ from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.penalties import unpenalised_copy
 from pinnkit.training.review import field_sizes, review
-from pinnkit.training.scaling import Size
+from pinnkit.training.scaling import Size, rms
 
 _MOST_TANGENTS = 2000
 _DAMPING = 1e-22
@@ -126,10 +126,12 @@ class ErrorEquation:
         # The plain model is far cheaper, so it finds the points where the residual is large.
         objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows), balanced=False)
         self.review, self.pools = review(objective)
-        self.factors = {
-            c: model.tensor(np.where(objective.weighting.imposed.get(c, False), 0, 1 / finding.scales.clip(1e-150)))
-            for c, finding in self.review.findings.items()
-        }
+        self.factors, self.is_finite = {}, True
+        for constraint, finding in self.review.findings.items():
+            # A residual that no field can change has no scale of its own.
+            scales = np.fmax(finding.scales, np.fmax(1e-12 * rms(self.pools[constraint][1]).cpu().numpy(), 1e-150))
+            imposed = objective.weighting.imposed.get(constraint, False)
+            self.factors[constraint] = model.tensor(np.where(imposed, 0, 1 / scales))
         for constraint in (c for c in self.factors if for_branches and c.kind != "equation"):
             self.factors[constraint] *= 100
         self.others = [self._enriched(c.draw(max(len(c.batch) // 3, 16))) for c in objective.collocations]
@@ -149,7 +151,7 @@ class ErrorEquation:
         jacobian = Jacobian(
             [Block(slice(0, len(self.matrix)), slice(0, self.size), self.matrix * self.units)], self.size
         )
-        self._solve, self._upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace)
+        self._solve, self._upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace + 1e-100)
 
     def _enriched(self, batch: Batch) -> Batch:
         return batch.of_model(self.problem, self.model)
@@ -161,6 +163,8 @@ class ErrorEquation:
         matrix = residuals.new_zeros(*residuals.shape, self.size)
         for component, columns, block in blocks:
             matrix[component, :, columns] += block
+        if not (residuals.sum() + matrix.sum()).isfinite():
+            residuals, matrix, self.is_finite = residuals.nan_to_num(0, 0, 0), matrix.nan_to_num(0, 0, 0), False
         return residuals.flatten(), matrix.flatten(0, 1)
 
     def gradients(self, field: str, points: np.ndarray) -> Tensor:
@@ -205,8 +209,8 @@ class ErrorEquation:
     def _where_large(self, constraint: Constraint) -> Batch:
         """Points of the term's large pool, drawn and weighted by their residual, so that no thin layer is left out."""
         pool, residuals = self.pools[constraint]
-        squares = (residuals * self.factors[constraint][:, None]).square().sum(dim=0).cpu().numpy()
-        odds = 1 + np.nan_to_num(4 * squares / max(squares.mean(), 1e-300))
+        squares = (residuals * self.factors[constraint][:, None]).square().sum(dim=0).nan_to_num(0, 0, 0).cpu().numpy()
+        odds = 1 + 4 * squares / max(squares.mean(), 1e-300)
         chosen = self.rng.choice(len(pool), min(len(pool), 192), p=odds / odds.sum())
         weights = (odds.mean() / odds * (1 if pool.weights is None else pool.weights))[chosen]
         return Batch(self.model, constraint, pool.points[chosen], weights=weights)
@@ -232,7 +236,7 @@ class ErrorEquation:
         signs = self.model.tensor(self.rng.choice([-1.0, 1.0], (len(left), _REPLICATES)))
         steps = torch.cat([step[:, None], self.solve(left[:, None] * signs)], dim=1)
         largest = max(float(torch.linalg.eigvalsh(r @ r.T)[-1]) for r in self.responses.values() if len(r))
-        sizes = self.review.sizes
+        sizes, hidden = self.review.sizes, hidden if self.is_finite else math.inf
         pools = {c: (pool, residuals * self.factors[c][:, None]) for c, (pool, residuals) in self.pools.items()}
         return Correction(
             self.problem, self.model, steps, sizes, self.review.physics, float(unexplained),

@@ -62,9 +62,10 @@ def far_error(
     endless, found = np.isinf(problem.domain.high - problem.domain.low), [(0.0, "")]
     for constraint in (c for c in problem.constraints if c.kind in ("equation", "boundary", "initial")):
         points = problem.sample(_POINTS, rng, constraint.place)
-        offsets = (points.coordinates - problem.centre) * (endless & (np.ptp(points.coordinates, axis=0) > 0))
-        if constraint.term.weight == 0 or not (offsets.any() and np.isfinite(offsets).all()):
+        varies = endless & (points.coordinates != points.coordinates[:1]).any(axis=0)
+        if constraint.term.weight == 0 or not (varies.any() and np.isfinite(points.coordinates).all()):
             continue
+        offsets = (points.coordinates - problem.centre) * varies
         reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
         for distance in _DISTANCES:
             moved = points.coordinates + offsets * (distance * 10 ** rng.uniform(-0.5, 0.5, reach.shape) / reach - 1)

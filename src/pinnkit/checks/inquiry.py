@@ -22,7 +22,7 @@ from pinnkit.problem.scan.known import is_linear
 from pinnkit.sampling import Sampler, Sobol
 from pinnkit.training.result import Result
 from pinnkit.training.scaling import estimate_sizes
-from pinnkit.training.windows import Marched
+from pinnkit.training.windows import Marched, obstacle_to_marching
 
 _POINTS = 1024
 # Past this, a change of the size of the solution leaves a residual near rounding.
@@ -148,11 +148,16 @@ class Inquiry:
 
     def _solve_error_equation(self, richness: float) -> None:
         self._adopt(estimate := FromResiduals.of(self.problem, self.result.model, self.rng, richness))
-        if not max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
-            self._not_unique(
-                "The fields can change with next to no change in any residual, or the problem is that "
-                "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
-            )
+        if max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
+            return
+        if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
+            # Enough initial values always determine such a solution.
+            self.faults.append("Errors grow too much for one network to be checked. Solve it with windows=.")
+            return
+        self._not_unique(
+            "The fields can change with next to no change in any residual, or the problem is that "
+            "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
+        )
 
     @with_gradients
     def refine(self) -> None:

@@ -92,6 +92,9 @@ def verdict_of(outcome: Outcome, found: Findings) -> Verdict:
         status = Status(reason, f"{outcome.cause}, with an estimated relative error of {estimate}.")
     else:
         text = f"{outcome.cause}, but the solution cannot be trusted to {found.tolerance:.2g}. {found.objections[0]}"
+        worst = max(found.residuals, key=lambda label: found.residuals[label][0])
+        if repr(worst) not in text and found.residuals[worst][0] > found.tolerance:
+            text += f" The worst term is {worst!r}, with a relative residual of {found.residuals[worst][0]:.1e}."
         text += f" The estimated error is {estimate}." * (estimate not in text)
         status = Status("stalled" if outcome.reason == "converged" else outcome.reason, text)
     return Verdict(status, found.ok, dict(found.error), found.tolerance)

@@ -60,7 +60,7 @@ def _describe_window(model: FieldModel) -> Document:
         {"name": name, "raw": c.raw.item(), "unit": c.unit, "trained": c.raw.requires_grad}
         for name, c in model.constants.items()
     ]
-    return {"branches": branches, "constants": constants}
+    return {"branches": branches, "constants": constants, "default": model.is_default}
 
 
 def restore_model(saved: Document, setting: Setting, given: nn.Module | None) -> FieldModel:
@@ -83,6 +83,7 @@ def _restore_window(saved: Document, setting: Setting, given: nn.Module | None, 
     require(sorted(sum(branches, ())) == sorted(setting.fields), "the networks do not match the fields")
     networks = {fields: build(own["network"], _network_for(fields[0], given)) for fields, own in branches.items()}
     model = FieldModel(setting, networks, saved["branches"][0]["scaled"]).to(dtype)
+    model.is_default = saved["default"]
     for branch in model.branches:
         _restore_branch(branch, branches[tuple(branch.fields)], setting)
     for constant, own in zip(model.constants.values(), saved["constants"], strict=True):

@@ -62,7 +62,7 @@ class Setting:
         for constraint in self.constraints:
             if constraint.shift is not None and (constraint.term.exact or constraint.term.weight != 0):
                 for field in getattr(constraint.term, "fields", None) or self.fields:
-                    columns[field].add(int(constraint.shift.argmax()))
+                    columns[self.names.declared(field)].add(int(constraint.shift.argmax()))
         for law in filter(self.names.is_law, self.fields):
             columns[law] = set.intersection(*(columns[state] for state in self.names.inputs[law]))
         return {field: tuple(sorted(own)) for field, own in columns.items() if own}

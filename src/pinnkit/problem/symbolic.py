@@ -1,6 +1,7 @@
 """Equations written in SymPy. Fields are undefined functions, such as `sympy.Function("u")(x, t)`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from pinnkit.geometry.spelling import identifier
@@ -101,10 +102,29 @@ def grad(expression: Any, *axes: Any) -> Any:
     return sympy.Matrix([sympy.diff(expression, axis) for axis in axes])
 
 
+def _has_jump(steps: Any, axis: Any) -> bool:
+    """Whether neighbouring pieces are not seen to agree where the first one's condition ends."""
+    import sympy
+    from sympy.core.relational import Relational
+
+    for (value, condition), (following, _) in pairwise(steps.args):
+        ends = [end for test in condition.atoms(Relational) for end in sympy.solve(test.lhs - test.rhs, axis)]
+        if any(not sympy.simplify((value - following).subs(axis, end)).is_zero for end in ends):
+            return True
+    return False
+
+
 def div(vector: Sequence[Any], *axes: Any) -> Any:
     """The divergence along the given symbols."""
     import sympy
 
     if len(vector) != len(axes):
         raise ValueError(f"div needs one symbol for each of the {len(vector)} components, as in div(v, x, y).")
+    for component, axis in zip(vector, axes, strict=True):
+        for steps in sympy.sympify(component).atoms(sympy.Piecewise):
+            if any(condition.has(axis) for _, condition in steps.args) and _has_jump(steps, axis):
+                raise ValueError(
+                    f"{steps} may jump along {axis}, and its derivative would drop the condition on the flux there. "
+                    "Give each material a field of its own, and join them with pk.Interface."
+                )
     return sum(sympy.diff(component, axis) for component, axis in zip(vector, axes, strict=True))

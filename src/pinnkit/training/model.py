@@ -160,7 +160,12 @@ def _outline(problem: Setting) -> tuple[list[str], ...]:
 
 
 class FieldModel(nn.Module):
-    """All fields of a problem, as a module from `(N, columns)` to `(N, fields)` in physical units."""
+    """All fields of a problem, as a module from `(N, columns)` to `(N, fields)` in physical units.
+
+    One that `is_default` was built by `solve`, which may therefore widen it.
+    """
+
+    is_default = False
 
     def __init__(self, problem: Setting, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
         super().__init__()

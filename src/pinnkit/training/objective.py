@@ -22,7 +22,7 @@ from pinnkit.training.penalties import penalised_layers
 from pinnkit.training.pieces import cut, passes, residuals
 from pinnkit.training.scaling import Size, estimate_sizes, residual_scale
 from pinnkit.training.team import ALONE, Team
-from pinnkit.training.weighting import Prior, Weighting
+from pinnkit.training.weighting import Prior, TermWeights, Weighting
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
 _BALANCE_POINTS = 512
@@ -108,9 +108,9 @@ class Objective:
         return np.concatenate([batch.points.coordinates for batch in self.batches])
 
     @property
-    def weights(self) -> dict[str, np.ndarray]:
-        """Each term's weights, one per component."""
-        return {c.label: self.weighting.weights[c] for c in self.problem.constraints}
+    def weights(self) -> TermWeights:
+        """Each term's weights, one per component. Assign to one to fix it, as `weight=` does."""
+        return TermWeights(self.weighting, self.refresh)
 
     def parameters(self) -> Iterator[nn.Parameter]:
         """What to train: the model's parameters and the unknown constants."""

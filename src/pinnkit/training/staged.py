@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from typing import TypeVar
 
 from pinnkit.training.loop import Run, Snapshot, Stop, Track
 from pinnkit.training.objective import Objective
@@ -11,6 +12,8 @@ from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.regrid import Regrid
 
 _FEWEST_SECONDS_TO_COMPILE = 60
+
+Listed = TypeVar("Listed", bound=Stage | Regrid)
 
 
 def _require_feasible(objective: Objective, stages: list[Stage | Regrid]) -> None:
@@ -75,7 +78,7 @@ class Staged:
         return None
 
 
-def within_time(stages: list[Stage | Regrid], seconds: float | None) -> list[Stage | Regrid]:
+def within_time(stages: list[Listed], seconds: float | None) -> list[Listed]:
     """The stages, told not to compile by themselves if the time limit would not repay it."""
     is_short = seconds is not None and seconds < _FEWEST_SECONDS_TO_COMPILE
     return [replace(s, compile=False) if is_short and isinstance(s, Adam) and s.compile is None else s for s in stages]

@@ -1,12 +1,15 @@
 """The weight of each term and each reading."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from pinnkit.geometry.axes import as_floats
+from pinnkit.geometry.functions import unknown_name
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.setting import Setting
 from pinnkit.training.batch import Batch
@@ -41,7 +44,7 @@ class Weighting:
     def copy(self) -> "Weighting":
         other = copy.copy(self)
         other.weights, other.sigma = dict(self.weights), dict(self.sigma)
-        other.emphasis = dict(self.emphasis)
+        other.emphasis, other.automatic = dict(self.emphasis), list(self.automatic)
         return other
 
     def precision(self, batch: Batch) -> np.ndarray:
@@ -79,3 +82,38 @@ class Weighting:
             self.chi_square_weight /= unit
             for constraint in self.automatic:
                 self.weights[constraint] = self.weights[constraint] / unit
+
+
+class TermWeights(Mapping[str, np.ndarray]):
+    """The weights by each term's label. One that is assigned takes effect at once, and is no longer balanced."""
+
+    def __init__(self, weighting: Weighting, refresh: Callable[[], None]) -> None:
+        self._weighting, self._refresh = weighting, refresh
+        self._constraints = {constraint.label: constraint for constraint in weighting.weights}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._constraints)
+
+    def __len__(self) -> int:
+        return len(self._constraints)
+
+    def __repr__(self) -> str:
+        return repr({label: weights.tolist() for label, weights in self.items()})
+
+    def _constraint(self, label: str) -> Constraint:
+        if label not in self._constraints:
+            raise KeyError(unknown_name(str(label), self._constraints, "term"))
+        return self._constraints[label]
+
+    def __getitem__(self, label: str) -> np.ndarray:
+        weights = self._weighting.weights[self._constraint(label)].copy()
+        weights.flags.writeable = False  # a change to the copy would be lost in silence
+        return weights
+
+    def __setitem__(self, label: str, value: Any) -> None:
+        constraint, weights = self._constraint(label), as_floats(value)
+        if weights.shape not in ((), (1,), (constraint.size,)) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"{label!r} needs a weight from 0 up, or {constraint.size} of them; got {value!r}.")
+        self._weighting.weights[constraint] = np.broadcast_to(weights, constraint.size).copy()
+        self._weighting.automatic = [other for other in self._weighting.automatic if other is not constraint]
+        self._refresh()

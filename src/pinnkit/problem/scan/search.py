@@ -57,7 +57,9 @@ def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Ite
 def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if not 0 < (width := len(signals.columns)) <= _MOST_COLUMNS:
         return []
-    strata = np.stack([signals.rng.permutation(SEED_LINES) + signals.rng.random(SEED_LINES) for _ in range(width)], axis=1)
+    strata = np.stack(
+        [signals.rng.permutation(SEED_LINES) + signals.rng.random(SEED_LINES) for _ in range(width)], axis=1
+    )
     seeds = signals.near(strata / SEED_LINES)
     if watch:
         signals.survey()

@@ -1,7 +1,7 @@
 """Default training on one problem or time window: the race, then the climb."""
 
 from pinnkit.training.automatic.climb import Climb
-from pinnkit.training.automatic.designs import Design
+from pinnkit.training.automatic.designs import Design, design_of_model
 from pinnkit.training.automatic.pilot import SOLVED, Pilot
 from pinnkit.training.automatic.race import Race
 from pinnkit.training.loop import Snapshot, Stop
@@ -9,10 +9,12 @@ from pinnkit.training.model import FieldModel
 
 
 class Attempt:
-    """A given `model` needs no race, and can grow only if its `design` is known."""
+    """A given `model` needs no race, and grows only if it is a default one."""
 
     def __init__(self, pilot: Pilot, model: FieldModel | None = None, design: Design | None = None) -> None:
         self.pilot, self.run, self.model, self.design = pilot, pilot.run, model, design
+        if model is not None and design is None:
+            self.design = design_of_model(pilot.problem, model)
         self.race = Race(pilot) if model is None else None
         self.climb: Climb | None = None
         self.has_raced = model is None

@@ -175,7 +175,20 @@ def build(
         networks[fields] = _network(own, inputs, len(fields), size, max(map(problem.order, fields)), rng)
     model = FieldModel(problem, networks, scaling=True)
     apply_sizes(problem, model, sizes)
+    model.is_default = True
     return model
+
+
+def design_of_model(problem: Problem, model: FieldModel) -> Design | None:
+    """A design by which a model that `build` made can go on growing."""
+    if not model.is_default:
+        return None
+    coefficients = coefficient_fields(problem)
+    network = min(model.branches, key=lambda branch: branch.fields[0] in coefficients).network
+    if not isinstance(mlp := network.mlp if isinstance(network, HPKM) else network, MLP):
+        return ADDITIVE  # a KAN grows by its grids alone
+    frequency = 2 * float(next(mlp.parameters()).detach().abs().median())
+    return Design(tuple(str(activation.name) for activation in mlp.activations), frequency, count_trained(mlp))
 
 
 def grown(objective: Objective, design: Design, factor: float) -> FieldModel:
@@ -187,6 +200,7 @@ def grown(objective: Objective, design: Design, factor: float) -> FieldModel:
         holder, name = (branch.network, "mlp") if isinstance(branch.network, HPKM) else (branch, "network")
         if isinstance(old := getattr(holder, name), MLP):
             own = _design_of(objective.problem, tuple(branch.fields), design)
+            own = replace(own, activations=tuple(str(activation.name) for activation in old.activations))
             new = _mlp(own, branch.width, len(branch.fields), factor * count_trained(old), objective.rng)
             new.to(branch.scale).absorb(old)
             setattr(holder, name, new)

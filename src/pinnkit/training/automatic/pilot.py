@@ -19,6 +19,7 @@ from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.gauss_newton import GaussNewton
 from pinnkit.training.optimisers.lbfgs import LBFGS
 from pinnkit.training.review import Review
+from pinnkit.training.staged import within_time
 
 # The relative residual at which a network has the solution, unless the problem amplifies it.
 SOLVED = 1e-3
@@ -81,7 +82,9 @@ class Pilot:
         hold_out(objective)
         self.resize(objective, objective.rows, adaptations=0)
         is_small = size <= _MOST_PARAMETERS_FOR_GAUSS_NEWTON and objective.lineariser.is_bearable
-        track = Track.start(objective, GaussNewton() if is_small else Adam())
+        track = Track.start(
+            objective, GaussNewton() if is_small else within_time([Adam()], self.run.session.seconds)[0]
+        )
         if self.run.best is None:
             self.run.review(track)
         if self.problem.observations and self.problem.unknowns:

@@ -120,3 +120,11 @@ def test_laws_and_any_one_order_of_arguments_are_read_by_name():
     at = {"x": 0.2, "y": 0.7, "nu": 1.5}
     by_hand = solution.evaluate(lambda k, k_x, u_x, u_xx: k_x * u_x + k * u_xx, **at)
     assert solution.evaluate(flux.diff(x), **at) == pytest.approx(by_hand)
+
+
+def test_the_divergence_of_a_coefficient_that_jumps_is_refused():
+    x = sp.Symbol("x")
+    slope = sp.Function("u")(x).diff(x)
+    with pytest.raises(ValueError, match="pk.Interface"):
+        pk.symbolic.div([sp.Piecewise((1, x < 0.5), (4, True)) * slope], x)
+    assert pk.symbolic.div([sp.Piecewise((1, x < 0.5), (2 * x, True)) * slope], x).has(sp.Piecewise)

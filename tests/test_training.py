@@ -294,3 +294,42 @@ def test_lbfgs_crosses_a_plateau_whose_fall_is_below_the_rounding_of_the_loss():
     problem, model = pk.Problem(pk.Box(x=(0, 1)), ["u"], terms), pk.nn.MLP([1, 6, 1])
     solution = solve(problem, model, pk.LBFGS(60, precondition=False), dtype=torch.float32, scaling=False)
     np.testing.assert_allclose(solution.predict(x=X)["u"], X, atol=1e-2)
+
+
+def test_an_assigned_weight_takes_effect_and_is_kept():
+    objective = pk.Objective(pk.problems.advection().problem, pk.nn.MLP([2, 4, 1]).double())
+    unweighted = objective.terms()["initial"].item() / objective.weights["initial"].item()
+    objective.weights["initial"] = 1e3
+    assert objective.terms()["initial"].item() == pytest.approx(1e3 * unweighted)
+    objective.balance()
+    assert objective.weights["initial"] == 1e3
+    with pytest.raises(ValueError, match="read-only"):
+        objective.weights["initial"][0] = 5
+    with pytest.raises(KeyError, match="Did you mean 'initial'"):
+        objective.weights["inital"] = 1
+    with pytest.raises(ValueError, match="from 0 up"):
+        objective.weights["initial"] = -1
+
+
+def test_a_default_network_goes_on_growing_and_the_users_own_does_not(tmp_path):
+    def sizes(model):
+        enough = lambda so_far: len(set(so_far.history["parameters"])) > 1
+        return set(solve(model=model, tolerance=1e-15, callbacks=enough).history["parameters"])
+
+    solve(tolerance=1e-3).save(tmp_path / "default.pk")
+    assert len(sizes(pk.load(tmp_path / "default.pk").model)) > 1
+    assert len(sizes(solve(model=pk.nn.MLP([1, 3, 1]), stages=pk.Adam(0)).model)) == 1
+
+
+def test_default_training_does_not_compile_under_a_short_limit(monkeypatch):
+    monkeypatch.setattr("pinnkit.training.automatic.pilot._MOST_PARAMETERS_FOR_GAUSS_NEWTON", 0)
+    monkeypatch.setattr("pinnkit.training.optimisers.adam._WORK_THAT_REPAYS_COMPILING", 0)
+    monkeypatch.setattr("pinnkit.training.optimisers.adam.Compiler", lambda: pytest.fail("It compiled."))
+    solution = solve(model=pk.nn.MLP([1, 3, 1]), seconds=50, callbacks=lambda so_far: len(so_far.history) > 0)
+    assert solution.history[0]["stage"] == "Adam"
+
+
+def test_a_crash_in_training_fails_a_test_that_does_not_expect_it(monkeypatch):
+    monkeypatch.setattr("pinnkit.training.loop.Run.adapt", lambda *_: 1 / 0)
+    with pytest.raises(UserWarning, match="ZeroDivisionError"):
+        solve(stages=pk.GaussNewton(20))

@@ -13,6 +13,7 @@ from pinnkit.nn import MLP
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.grading import core
 from pinnkit.problem.setting import Setting
+from pinnkit.training.input_map import InputMap
 from pinnkit.training.model import Branch
 
 # By the number of inputs: how many waves and ramps there are of each, and their highest wavenumber.
@@ -30,8 +31,23 @@ def _random(width: int, count: int, highest: float, rng: np.random.Generator) ->
     return weights, -(weights * rng.uniform(-1, 1, weights.shape)).sum(axis=1) + rng.uniform(-1.5, 1.5, count)
 
 
+def _scaling(problem: Setting, branch: Branch) -> nn.Module:
+    """What carries the inputs of a network that sees physical values onto [−1, 1]."""
+    if branch.is_scaled or not branch.columns:
+        return nn.Sequential()
+    ranges = np.array([problem.centre, problem.spread, problem.domain.low, problem.domain.high])[:, branch.columns]
+    is_angle = np.isin(range(len(branch.columns)), branch.input_map.embedded)
+    ranges = np.where(is_angle, [[0], [1], [-1], [1]], ranges).repeat(1 + is_angle, axis=1)
+    return InputMap(ranges).to(branch.scale)
+
+
 def _at_features(
-    problem: Setting, branch: Branch, features: Sequence[Feature], most: int, rng: np.random.Generator
+    problem: Setting,
+    branch: Branch,
+    scaling: nn.Module,
+    features: Sequence[Feature],
+    most: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ramps of all widths across each feature that is narrow along one column alone."""
     weights, biases = [np.empty((0, branch.width))], [np.empty(0)]
@@ -39,7 +55,7 @@ def _at_features(
         halves = core(problem, feature)
         if np.isfinite(halves).sum() == 1:
             ends = branch.scale.new_tensor(feature.centres[0] + np.outer([0, 1], np.where(np.isinf(halves), 0, halves)))
-            centre, beside = branch.inputs(Jet.of_values(ends)).value[:, : branch.width].cpu().numpy()
+            centre, beside = scaling(branch.inputs(Jet.of_values(ends)).value[:, : branch.width]).cpu().numpy()
             if 0 < (half := np.linalg.norm(beside - centre)) < 0.1:
                 count = round(_RAMPS_PER_DOUBLING * np.log2(0.4 / half))
                 own = np.geomspace(4 / half, 10, count)[:, None] * (beside - centre) / half
@@ -60,7 +76,8 @@ class Enriched(JetModule):
         count = max(4, round(share * _COUNTS[min(branch.width, 3) - 1]))
         highest = _HIGHEST[branch.width - 1] * share ** (1 / branch.width) if branch.width <= 3 else 3
         waves, ramps = (_random(branch.width, count, highest, rng) for _ in range(2))
-        local = _at_features(problem, branch, features, count * (3 if branch.width == 1 else 1), rng)
+        self.scaling = _scaling(problem, branch)
+        local = _at_features(problem, branch, self.scaling, features, count * (3 if branch.width == 1 else 1), rng)
         self.parts = nn.ModuleList([branch.network])
         for activation, groups in (("sine", [waves]), ("tanh", [ramps, local])):
             weights, biases = map(np.concatenate, zip(*groups, strict=True))
@@ -73,5 +90,6 @@ class Enriched(JetModule):
             self.parts.append(fixed)
 
     def jet(self, jet: Jet) -> Jet:
-        own, waves, ramps = (propagate(part, jet).data for part in self.parts)
+        scaled = propagate(self.scaling, jet)
+        own, waves, ramps = (propagate(*pair).data for pair in zip(self.parts, (jet, scaled, scaled), strict=True))
         return jet.holding(own.reshape(waves.shape) + waves + ramps)

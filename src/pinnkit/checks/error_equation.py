@@ -23,6 +23,7 @@ from pinnkit.nn.combined import count_trained, parameter_columns
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.scan.known import is_linear
 from pinnkit.sampling import Adaptive, Sampler
 from pinnkit.training.batch import Batch, chunks, expression_gradients
 from pinnkit.training.jacobian import Block, Jacobian
@@ -38,6 +39,8 @@ _LEVELLING = 1e-5
 _REPLICATES = 6
 # An unexplained relative residual is taken to pass into the fields by this factor.
 _PASSAGE = 0.5
+# The share of the worst case that counts where a nonlinear problem is too far from its solution to be linearised.
+_UNSETTLED = 0.03
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,13 @@ class ErrorEquation:
             branch.network = Enriched(problem, branch, problem.features, richness, rng)
         self.columns, self.size = parameter_columns(model), count_trained(model)
         components = max(1, sum(equation.size for equation in problem.equations))
-        rows = min(1.6 + 0.2 * richness, 1.2 + 3 / problem.axes.width) * self.size / components**0.3
+        # Along one axis a fit is prone to swing between its points, and more of them cost little.
+        excess = min(0.6 + 0.2 * richness, 0.2 + 3 / problem.axes.width) + 2 * (problem.axes.width == 1) / components
+        rows = (1 + excess + 2 * for_branches) * self.size / components**0.3
 
         # The plain model is far cheaper, so it finds the points where the residual is large.
         objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows), balanced=False)
-        self.review, self.pools = review(objective)
+        self.review, self.pools = review(objective, smooth=True)
         self.factors, self.is_finite = {}, True
         for constraint, finding in self.review.findings.items():
             # A residual that no field can change has no scale of its own.
@@ -231,15 +236,19 @@ class ErrorEquation:
             samples = [batch, *([self._where_large(batch.constraint)] if is_sampled else [])]
             size, passed = np.max([self._left(sample, step) for sample in samples], axis=0)
             unexplained, hidden = max(unexplained, size), max(hidden, passed)
-            own *= np.clip(size / max(float(own.norm()), 1e-300), 1, 10)  # a fit understates its own misfit
+            own *= np.clip(size / max(float(own.norm()), 1e-300), 1, 3)  # a fit understates its own misfit
         # A wild bootstrap: other points would have caught other parts of what the basis cannot resolve.
         signs = self.model.tensor(self.rng.choice([-1.0, 1.0], (len(left), _REPLICATES)))
         steps = torch.cat([step[:, None], self.solve(left[:, None] * signs)], dim=1)
         largest = max(float(torch.linalg.eigvalsh(r @ r.T)[-1]) for r in self.responses.values() if len(r))
-        sizes, hidden = self.review.sizes, hidden if self.is_finite else math.inf
+        sizes, hidden = self.review.sizes, _PASSAGE * float(hidden) if self.is_finite else math.inf
+        # Kantorovich: a residual shifts the softest mode's stiffness, so past this the linearisation says little.
+        reach = math.sqrt(largest) * float((self.matrix @ step).norm())
+        if reach > 1 and not is_linear(self.problem):
+            hidden = max(hidden, min(_UNSETTLED * reach, 0.5))
         pools = {c: (pool, residuals * self.factors[c][:, None]) for c, (pool, residuals) in self.pools.items()}
         return Correction(
             self.problem, self.model, steps, sizes, self.review.physics, float(unexplained),
-            {field: _PASSAGE * float(hidden) * size.spread for field, size in sizes.items()},
+            {field: hidden * size.spread for field, size in sizes.items()},
             math.sqrt(largest), find_obstacle(self.problem, pools),
         )  # fmt: skip

@@ -128,10 +128,12 @@ class Inquiry:
         """
         sample = self.samples[field]
         error, variation = sample.rms(np.hypot(signed, rest)), sample.variation(sample.values - signed)
+        # What could not be traced says that the field may be all wrong, and no more than that.
+        most = max(1.0, sample.rms(signed) / max(variation, 1e-300))
         if error < variation or not math.isfinite(error):
             return error / variation if math.isfinite(error) else math.inf
         as_constant = max(error / self._stated_spreads[field], self.result.review.physics)
-        return as_constant if as_constant < _CLEAR else error / max(variation, 1e-300)
+        return as_constant if as_constant < _CLEAR else min(error / max(variation, 1e-300), most)
 
     def _adopt(self, estimate: ErrorEstimate) -> None:
         parts = {f: estimate.at(bind(f, self.problem.names), sample.points) for f, sample in self.samples.items()}
@@ -266,7 +268,8 @@ class Inquiry:
                 label = result.review.worst_of_physics.label
                 doubts.append((2 * physics, f"{label!r} still has a relative residual of {physics:.1e}. {remedy}"))
             remedy = "Add readings where solution.check().plot() shows it, or accept it with tolerance=."
-        doubts += [self.far] * (self.far[0] > 0 and self.far[0] >= max(self.error.values()))
+        is_far_worst = min(self.far[0], 1) > 3 * max(self.traced.values())
+        doubts += [self.far] * is_far_worst
         for name, error in sorted(errors.items(), key=lambda pair: -pair[1]):
             doubts.append((error, f"The estimated error of {name} is {error:.1e}. {remedy}"))
         if self.is_disputed:
@@ -275,4 +278,4 @@ class Inquiry:
             doubts.append(
                 (max(self.spread.values()) / 3, "Other seeds give other solutions. Add conditions or readings.")
             )
-        return doubts
+        return doubts + [self.far] * (self.far[0] > 0 and not is_far_worst)

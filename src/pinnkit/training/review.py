@@ -98,8 +98,11 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
     return widened
 
 
-def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
-    """The review, and each constraint's fresh points with the residuals there."""
+def review(objective: Objective, smooth: bool = False) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
+    """The review, and each constraint's fresh points with the residuals there.
+
+    If `smooth`, a narrow feature adds to a term's scale by its mass and not by its far larger root mean square.
+    """
     sizes, findings, pools = field_sizes(objective.problem, objective.model, objective.rng), {}, {}
     units = dict.fromkeys(objective.problem.unknowns, np.inf)
     # A solution that has outgrown what the problem states must not make a missed condition look small.
@@ -110,9 +113,11 @@ def review(objective: Objective) -> tuple[Review, dict[Constraint, tuple[Batch, 
         pool = collocation.fresh()
         residuals, sensitivities = pool.sensitivities()
         yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
-        scale = residual_scale(
-            problem, residuals, _with_curvature(pool, sensitivities, sizes), yardsticks, pool.stretch
-        )
+        parts = _with_curvature(pool, sensitivities, sizes)
+        if smooth and pool.weights is not None:
+            roots = pool.model.tensor(np.minimum(pool.weights, 1) ** 0.5)
+            parts = {q: (own, (slopes.movedim(1, -1) * roots).movedim(-1, 1)) for q, (own, slopes) in parts.items()}
+        scale = residual_scale(problem, residuals, parts, yardsticks, pool.stretch)
         for quantity, (_, slopes) in sensitivities.items():
             if quantity.kind == "constant" and constraint.kind != "integral":
                 units[quantity.owner] = min(units[quantity.owner], float((scale / rms(slopes)).min()))

@@ -66,6 +66,7 @@ class _Spot:
     kind: Kind
     strength: float
     rank: float
+    peak: "_Spot | None" = None  # of which a kink is the tip
 
 
 def _spots(signals: Signals, points: np.ndarray, seeds: np.ndarray) -> list[_Spot | None]:
@@ -108,9 +109,21 @@ def _spot(point: np.ndarray, sizes: np.ndarray, sides: np.ndarray, steps: np.nda
     is_sharp = widths < SHARP
     is_jump = (sizes[is_sharp, -3] > 1e-2 * sizes[is_sharp, -13]).any()
     kind: Kind = "peak" if not is_sharp.any() else "jump" if is_jump else "kink"
-    # The middle of a peak differs most, and soonest, from both of its sides.
-    rank = (sides * (sizes > 0) / _SCALES**0.3).max(axis=1).sum() if kind == "peak" else strength
-    return _Spot(point, np.where(is_sharp, 0, np.where(widths > _WIDE, np.inf, widths)), kind, strength, rank)
+    rank = _peak_rank(sizes, sides) if kind == "peak" else strength
+    spot = _Spot(point, np.where(is_sharp, 0, np.where(widths > _WIDE, np.inf, widths)), kind, strength, rank)
+    # Past the foot of a narrow hat, the roughness at its tip stops growing.
+    scales = np.where(is_sharp, (sizes / _SCALES**0.5).argmax(axis=1), scales)
+    if kind == "kink" and ((_SCALES[scales] < NARROW) & (at(sides, 0) > at(sizes, 0)))[is_sharp].all():
+        peak = _Spot(
+            point, np.where(is_sharp, _SCALES[scales], spot.widths), "peak", strength, _peak_rank(sizes, sides)
+        )
+        return replace(spot, peak=peak)
+    return spot
+
+
+def _peak_rank(sizes: np.ndarray, sides: np.ndarray) -> float:
+    """The middle of a peak differs most, and soonest, from both of its sides."""
+    return float((sides * (sizes > 0) / _SCALES**0.3).max(axis=1).sum())
 
 
 def _confirmed(signals: Signals, spots: list[_Spot], seeds: np.ndarray) -> list[_Spot]:
@@ -194,6 +207,7 @@ def features_at(signals: Signals, term: str, points: np.ndarray, seeds: np.ndarr
     """The features at some candidates. Those that lines from the random `seeds` have met are sheets, not points."""
     points = points[np.sort(np.unique(points.round(11), axis=0, return_index=True)[1])]
     spots = _confirmed(signals, list(filter(None, _spots(signals, points, seeds))), seeds) if len(points) else []
+    spots += [spot.peak for spot in spots if spot.peak]
     most = _MOST_PEAKS[points.shape[1] > 1]
     peaks = _distinct(signals, [spot for spot in spots if spot.kind == "peak"], most)
     sheets: dict[int, list[_Spot]] = {}

@@ -28,6 +28,7 @@ _POINTS = 1024
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6
 _REFINED_RICHNESS = 2.5
+_REACH_OF_A_FIT = 3.0  # spreads, which is somewhat beyond the readings
 _CLEAR = 0.03  # a relative error below which a solution has its true shape
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
@@ -104,6 +105,9 @@ class Inquiry:
             is_partial = isinstance(model, Marched) and not model.is_whole
             place = region.during(model.column, model.edges[0], model.reached) if is_partial else region  # type: ignore[arg-type, index]
             points, weights = problem.graded_sample(_POINTS, self.rng, place, samplers)
+            if problem.observations and not problem.domain.is_bounded:
+                is_near = reaches(problem, points.coordinates) < _REACH_OF_A_FIT
+                points, weights = points[is_near], weights[is_near]
             values = self.result.model_values(points.coordinates)
             samples |= {f: _Sample(points, weights, values[f]) for f in problem.fields if problem.region(f) is region}
         return {field: samples[field] for field in problem.fields}

@@ -132,7 +132,7 @@ class Run:
     @property
     def verdict_seconds(self) -> float:
         """About how long it takes to judge a model: a few reviews, and the factoring of some Gauss-Newton steps."""
-        return 4 * self._review_seconds + 8 * self._step_seconds
+        return 3 * self._review_seconds + 6 * self._step_seconds
 
     def round(self, track: Track, steps: int | None = None, *, adapt: bool = True) -> Review:
         """Take a round of steps, review the model, then update the points and weights."""

@@ -80,7 +80,7 @@ class Posterior:
         size = count_trained(model)
         rows = min(2 * self.snapshot.rows, max(200, int(3e7 / size)))
         objective = Objective(self.problem.without_training_choices(), model, rows=rows, require_finite=False)
-        objective.resize(rows, objective.most_readings // 2)
+        objective.resize(rows, min(objective.most_readings // 2, max(2000, 3 * size)))
         for name, unit in review(objective)[0].units.items():
             model.constants[name].fit_unit(unit)
         objective.balance()

@@ -19,7 +19,7 @@ from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.exactness import transforms
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.grading import is_near
+from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.terms import Initial
 from pinnkit.sampling import Adaptive
 from pinnkit.training.evaluation import Evaluation
@@ -106,7 +106,7 @@ class Window(Problem):
         self.supports = {field: regions[home] for field, home in whole.supports.items()}
         self.centre, self.spread = whole.centre.copy(), whole.spread.copy()
         self.centre[column], self.spread[column] = (start + stop) / 2, (stop - start) / 2
-        self.features = tuple(feature for feature in whole.features if is_near(self, feature))
+        self.features = tuple(feature for feature in whole.features if self._holds(feature, column))
         self.origins: dict[Constraint, Constraint] = {}
         initial = [c for c in whole.constraints if _is_at_start(whole, c)]
         for constraint in whole.constraints:
@@ -118,6 +118,15 @@ class Window(Problem):
             self.origins |= dict.fromkeys(self._handover(region, initial[0].name), initial[0])
         self.constraints = tuple(self.origins)
         self.transforms = transforms(self)
+
+    def _holds(self, feature: Feature, column: int) -> bool:
+        """A break in a source at either end is none. One in a condition still leaves a corner there."""
+        times, width = feature.centres[:, column], feature.widths[column]
+        if np.isinf(width) or len(times) > 1:
+            return True
+        is_source = any(equation.name == feature.term for equation in self.whole.equations)
+        margin = width * feature.is_sharp[column] * (-1 if is_source else 1)
+        return bool(self.start - margin <= times[0] <= self.stop + margin)
 
     def __getstate__(self) -> tuple:
         return self.whole, self.start, self.stop, self.previous, self.least_spreads

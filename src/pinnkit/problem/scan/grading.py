@@ -25,12 +25,6 @@ def core(problem: Setting, feature: Feature) -> np.ndarray:
     return problem.spread * np.where(feature.pinned, shares.min(), shares)
 
 
-def is_near(problem: Setting, feature: Feature) -> bool:
-    """Whether a feature lies within its own width of the domain's bounds."""
-    beyond = np.maximum(problem.domain.low - feature.centres, feature.centres - problem.domain.high)
-    return bool((beyond <= feature.widths).all(axis=1).any())
-
-
 def local_lengths(problem: Setting, features: Sequence[Feature], coordinates: np.ndarray) -> np.ndarray:
     """At each point, over what share of each column's spread the data nearby may vary."""
     lengths = np.ones_like(coordinates)

@@ -46,7 +46,7 @@ def test_a_narrow_source_is_found_at_any_place_width_and_scale(seed):
     problem = problem_of(pk.Box(x=[(start, start + length)] * axes), pk.Equation(equation), pk.Dirichlet(u=0))
     peak = next(feature for feature in problem.features if feature.kind == "peak")
     assert np.abs((peak.centres[0] - start) / length - centre).max() < width
-    assert (0.2 < peak.widths / length / width).all() and (peak.widths / length / width < 8).all()
+    assert (peak.widths / length / width > 0.2).all() and (peak.widths / length / width < 8).all()
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,28 @@ def test_a_function_that_cannot_be_watched_is_seen_down_to_a_ten_thousandth(seed
     for function in (lambda x: table(x), lambda x: np.array([float(at < v < at + 1e-4) for v in x.tolist()])):
         problem = problem_of(ROD, HEAT, pk.Initial(u=function), pk.Dirichlet(u=0))
         assert places(problem, "peak") == pytest.approx([at + 5e-5], abs=5e-5)
+
+
+def test_the_numbers_in_a_function_that_cannot_be_watched_show_its_jumps():
+    start, length = 1.234, 3e-7
+    for function in (
+        lambda t: np.vectorize(lambda s: 200.0 if start < s < start + length else 0.0)(t),
+        lambda t: (np.abs(np.asarray(t) - 1.23400015) < 1.5e-7).astype(float),
+    ):
+        problem = problem_of(ROD, HEAT, pk.Initial(u=0), pk.Neumann(u=function, on=ROD.face(x=0)))
+        assert places(problem, "jump", 1) == pytest.approx([start, start + length], abs=1e-10)
+        assert places(problem, "peak", 1) == pytest.approx([start], abs=length)
+    spot = pk.Dirichlet(
+        u=lambda x, y: np.exp(-(np.hypot(np.asarray(x) - 0.3, np.asarray(y) - 0.8) ** 2) / 1e-10), on=SQUARE
+    )
+    assert places(problem_of(SQUARE, spot), "peak", 1) == pytest.approx([0.8])
+
+
+def test_a_feature_far_beyond_a_stated_zone_is_named():
+    terms = [pk.Equation(lambda u_t, t: u_t - 1e3 * (abs(t - 5e4) < 1e-3)), pk.Initial(u=0)]
+    problem = pk.Problem(pk.Box(t=(0, inf)), ["u"], terms, zone=pk.Box(t=(0, 2)))
+    solution = pk.solve(problem, pk.nn.MLP([1, 1]), pk.GaussNewton(5), progress=False)
+    assert not solution.converged and "t = 50000" in solution.status
 
 
 def test_two_narrow_factors_are_followed_to_where_they_meet():

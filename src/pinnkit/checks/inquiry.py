@@ -29,6 +29,7 @@ _POINTS = 1024
 _MOST_AMPLIFICATION = 1e6
 _REFINED_RICHNESS = 2.5
 _REACH_OF_A_FIT = 3.0  # spreads, which is somewhat beyond the readings
+_FURTHEST_FEATURE = 10.0  # spreads
 _CLEAR = 0.03  # a relative error below which a solution has its true shape
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
@@ -85,6 +86,11 @@ class Inquiry:
             self.faults.append(
                 f"{many}, and more like it than can be followed. Solve a shorter stretch, or average them."
             )
+        for feature in problem.features if self._is_open else ():
+            centres = np.where(np.isfinite(feature.widths), feature.centres, problem.centre)
+            if reaches(problem, centres).min() > _FURTHEST_FEATURE:
+                self.faults.append(f"{feature}, too far out to be checked. Take it into zone=, or leave that out.")
+                break
         if reason := missing_condition(problem, model.windows[0] if isinstance(model, Marched) else model, self.rng):
             self._not_unique(reason)
         if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:

@@ -87,7 +87,7 @@ def focus_on_data(problem: Setting, zone: Box | None) -> None:
         if places := [feature.centres[0, column] for feature in features if np.isfinite(feature.widths[column])]:
             if line[column] and not is_forced[column]:
                 centre[column] = np.median(places)
-            spread[column] = max(spread[column], np.quantile(np.abs(places - centre[column]), 0.9) / 2.5)
+            spread[column] = max(spread[column], np.abs(places - centre[column]).max() / 2.5)
 
 
 def levels_off(problem: Setting) -> bool:

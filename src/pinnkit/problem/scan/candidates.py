@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from pinnkit.problem.scan.signals import Signals
-
-# No point is this close to a chart's end, where a step such as t > 0 is no feature.
-EDGE = 1e-12
+from pinnkit.problem.scan.signals import EDGE, Signals
 
 SEED_LINES = 16
 _LEVEL_SAMPLES = 2**13
@@ -123,6 +120,21 @@ def _sharpened(signals: Signals, points: np.ndarray, signal: np.ndarray, column:
         active, grid, sizes = active[is_rough], grid[is_rough], sizes[is_rough]
         points[active, column[active]] = grid[np.arange(len(active)), sizes.argmax(axis=1) + 2]
         last[active], step[active] = sizes.max(axis=1), step[active] / 4
+
+
+def unresolved(signals: Signals, points: np.ndarray) -> np.ndarray:
+    """The points at which roughness does not fall as a smooth function's would, on ever finer stencils."""
+    steps = 2.0 ** -np.arange(6, 34, 3)[:, None] * np.arange(-1, 4)
+    is_kept = np.zeros(len(points), dtype=bool)
+    for column in range(points.shape[1]) if len(points) else ():
+        at = points[:, column, None, None]
+        offsets = signals.spans[column] * steps * np.where(at < 0.5, 1, -1)
+        offsets = offsets - offsets[..., :1] * (np.abs(at + offsets[..., :1] - 0.5) > 0.5 - EDGE)
+        values = signals(_along(points, column, (at + offsets).reshape(len(points), -1))).reshape(-1, *offsets.shape)
+        sizes = np.abs(np.diff(values, 4))[..., 0] - 1e-13 * np.abs(values).max(axis=-1)
+        is_rough = ~(sizes[..., 1:] <= sizes[..., :-1].clip(0) / 1000) & ~np.isnan(values[..., 1:, :]).all(axis=-1)
+        is_kept |= is_rough.any(axis=(0, 2))
+    return points[is_kept]
 
 
 def from_values(signals: Signals, seeds: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnkit.problem.scan.candidates import EDGE, SEED_LINES
+from pinnkit.problem.scan.candidates import SEED_LINES, unresolved
 from pinnkit.problem.scan.feature import SHARP, Feature, Kind
-from pinnkit.problem.scan.signals import Signals
+from pinnkit.problem.scan.signals import EDGE, Signals
 
 # Half-widths, as shares of an axis. A feature is narrow below the first, and extends along an axis above the second.
 NARROW, _WIDE = 1 / 30, 1 / 7
@@ -205,7 +205,7 @@ def _distinct(signals: Signals, spots: list[_Spot], most: int) -> list[_Spot]:
 
 def features_at(signals: Signals, term: str, points: np.ndarray, seeds: np.ndarray) -> Iterator[Feature]:
     """The features at some candidates. Those that lines from the random `seeds` have met are sheets, not points."""
-    points = points[np.sort(np.unique(points.round(11), axis=0, return_index=True)[1])]
+    points = unresolved(signals, points[np.sort(np.unique(points.round(11), axis=0, return_index=True)[1])])
     spots = _confirmed(signals, list(filter(None, _spots(signals, points, seeds))), seeds) if len(points) else []
     spots += [spot.peak for spot in spots if spot.peak]
     most = _MOST_PEAKS[points.shape[1] > 1]

@@ -10,6 +10,7 @@ from pinnkit.problem.binding import Bound, bind, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan import corners
 from pinnkit.problem.scan.candidates import SEED_LINES, from_levels, from_values
+from pinnkit.problem.scan.constants import from_constants
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
 from pinnkit.problem.scan.measuring import NARROW, features_at
@@ -64,7 +65,8 @@ def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if watch:
         signals.survey()
     candidates = [from_levels(signals, seeds)] if signals.has_levels else []
-    features = features_at(signals, term, np.concatenate([*candidates, from_values(signals, seeds)]), seeds)
+    candidates += [from_values(signals, seeds), *([from_constants(signals, seeds)] if watch else [])]
+    features = features_at(signals, term, np.concatenate(candidates), seeds)
     # A short stretch of a long outline, or of a sphere's chart near a pole, may still be wide.
     widest = 3 * NARROW * signals.problem.spread if signals.is_plain.any() else np.inf
     return [feature for feature in features if (feature.widths < widest).any()]

@@ -10,6 +10,8 @@ from pinnkit.problem.binding import Bound
 from pinnkit.problem.scan.known import KnownPart
 from pinnkit.problem.scan.levels import LevelWatcher
 
+# No point is this close to a chart's end, where a step such as t > 0 is no feature.
+EDGE = 1e-12
 _SURVEY_POINTS = 1021  # a prime, so that no other axis of a user's array is taken for that of the points
 # An infinite column runs as spread × sinh: to about 1e9 spreads for levels, and to 50 for values.
 _FAR_REACH, _NEAR_REACH = 21.0, 4.6
@@ -77,6 +79,19 @@ class Signals:
             reach = start + (stop - start) * units[:, given[0]] if len(given) else np.sign(start + stop + 1)
             block[:, column] = origin + self.problem.spread[column] * np.sinh(reach)
         return block
+
+    def units_of(self, index: int, coordinates: np.ndarray) -> np.ndarray:
+        """The numbers for some coordinates along one of the `columns`, or NaN for those beyond the chart."""
+        column = self.columns[index]
+        low, high = self.chart.low[column], self.chart.high[column]
+        if self.is_endless[index]:
+            origin = low if np.isfinite(low) else high if np.isfinite(high) else self.problem.centre[column]
+            coordinates = np.arcsinh((coordinates - origin) / self.problem.spread[column])
+            low, high = -_NEAR_REACH * np.isinf(low), _NEAR_REACH * np.isinf(high)
+            coordinates = np.where((coordinates >= low) & (coordinates <= high), coordinates, np.nan)
+            low, high = np.array([low, high]) * self.reach / _NEAR_REACH
+        units = (coordinates - low) / (high - low)
+        return np.where((units >= 0) & (units <= 1), units.clip(EDGE, 1 - EDGE), np.nan)
 
     def points(self, units: np.ndarray) -> Carried:
         points, kept = self.chart.carry(self.block(units, self.columns))

@@ -1,0 +1,47 @@
+"""Candidates from the numbers that a function holds, for code whose operations cannot be watched.
+
+`200 if t < 0.005 else 0` under np.vectorize shows nothing as it runs, but it does contain 0.005.
+"""
+
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from pinnkit.problem.captured import captured
+from pinnkit.problem.scan.signals import Signals
+
+_MOST_SCALARS, _MOST_KNOTS = 48, 256
+_MOST_COMBINATIONS = 4096
+_SHORT = 0.02  # of an axis: a number below this may be a width
+
+
+def _numbers(signals: Signals) -> tuple[np.ndarray, np.ndarray]:
+    """The single numbers, and the entries of tables that lie closest to their neighbours."""
+    arrays = []
+    with suppress(Exception):  # they are only hints, and a function may hold anything
+        arrays = [np.real(array).ravel().astype(float) for array in captured(signals.bound.function).values()]
+    scalars = np.array(list(dict.fromkeys(value for array in arrays if len(array) <= 8 for value in array.tolist())))
+    knots = [np.empty(0)]
+    for table in (np.unique(array) for array in arrays if 2 < len(array) < 10**6):
+        knots.append(table[np.argsort(np.diff(table, append=np.inf), kind="stable")[:_MOST_KNOTS]])
+    return scalars, np.concatenate(knots)
+
+
+def from_constants(signals: Signals, seeds: np.ndarray) -> np.ndarray:
+    """Each number as a coordinate, alone and with each short one as a width."""
+    scalars, knots = _numbers(signals)
+    plain, points = [], [seeds[:0]]
+    for index, column in enumerate(signals.columns.tolist()):
+        if signals.is_plain[column]:
+            return seeds[:0]
+        values = np.unique(np.r_[scalars, -scalars, 0])
+        places = values[np.isfinite(signals.units_of(index, values))][:_MOST_SCALARS]
+        widths = values[(values != 0) & (np.abs(values) < _SHORT * 2 * signals.problem.spread[column])][:_MOST_SCALARS]
+        beside = places[:, None] + np.r_[widths, widths / 2]
+        units = signals.units_of(index, np.r_[places, beside.ravel(), knots])
+        plain.append(np.r_[signals.units_of(index, places), seeds[0, index]])
+        points.append(np.where(np.arange(seeds.shape[1]) == index, units[np.isfinite(units), None], seeds[0]))
+    if len(plain) > 1 and np.prod(list(map(len, plain))) <= _MOST_COMBINATIONS:
+        points.append(np.array(list(product(*plain))))
+    return np.concatenate(points)

@@ -17,7 +17,7 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
     """
     if problem.supports or any(field.transform for field in problem.fields.values()):
         return None  # interfaces and transforms hold conditions that cannot be counted along lines
-    domain, inside = problem.domain, problem.sample(512, rng).coordinates
+    domain, inside = problem.domain, problem.sample(min(512, 4096 // problem.axes.width), rng).coordinates
     rim = inside[:0]
     if not isinstance(domain, Box):  # lines from next to the boundary find a small hole that others pass by
         edge = problem.sample(512, rng, domain.boundary)
@@ -31,13 +31,15 @@ def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Genera
         if not needed or column in problem.axes.parameter_columns or (endless and (label == TIME or not len(rim))):
             continue
         stated = np.full(len(inside), float(_rows_of_readings(problem, column)))
+        walls = []
         for end in (domain.low[column], domain.high[column]):
             ends = _line_ends(problem, inside, column, end, rim)
             finite = np.isfinite(ends[:, column])
             stated[~finite] += needed / 2  # levelling off stands in for an end's share
             stated[finite] += _conditions_at(problem, ends[finite], column)
-            flat = finite & (ends[:, column] == end)
-            if flat.any() and _is_singular(problem, model, column, ends[flat], inside):
+            walls.append((ends, finite & (ends[:, column] == end)))
+        for ends, flat in walls:
+            if (stated[flat] < needed).any() and _is_singular(problem, model, column, ends[flat], inside):
                 stated[flat] += needed
         if (stated < needed).mean() > 0.005:
             return (

@@ -37,6 +37,7 @@ _MOST_TANGENTS = 2000
 _DAMPING = 1e-22
 _LEVELLING = 1e-5
 _REPLICATES = 6
+_VALUES_AT_ONCE = 4096  # points times channels, so that the basis stays in the cache
 # An unexplained relative residual is taken to pass into the fields by this factor.
 _PASSAGE = 0.5
 # The share of the worst case that counts where a nonlinear problem is too far from its solution to be linearised.
@@ -139,11 +140,11 @@ class ErrorEquation:
             self.factors[constraint] = model.tensor(np.where(imposed, 0, 1 / scales))
         for constraint in (c for c in self.factors if for_branches and c.kind != "equation"):
             self.factors[constraint] *= 100
-        self.others = [self._enriched(c.draw(max(len(c.batch) // 3, 16))) for c in objective.collocations]
+        self.others = [c.draw(max(len(c.batch) // 3, 16)).of_model(model) for c in objective.collocations]
         for collocation in objective.collocations:
             if collocation.adaptive and not collocation.is_complete and problem.axes.width <= 3:
                 collocation.adapt(*self.pools[collocation.constraint])
-        self.batches = [self._enriched(batch) for batch in objective.batches]
+        self.batches = [batch.of_model(model) for batch in objective.batches]
         self.damping = Damping(problem, problem.features, objective.batches, self.review.sizes)
 
         residuals, matrices = zip(*map(self.linearised, self.batches), strict=True)
@@ -158,16 +159,16 @@ class ErrorEquation:
         )
         self._solve, self._upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace + 1e-100)
 
-    def _enriched(self, batch: Batch) -> Batch:
-        return batch.of_model(self.problem, self.model)
-
     def linearised(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """A term's relative residuals, scaled so that their squares sum to the mean square, and their Jacobian."""
         factor = self.factors[batch.constraint][:, None] / math.sqrt(len(batch))
-        residuals, blocks = batch.gradients(self.columns, factor)
+        residuals = factor.new_empty(len(factor), len(batch))
         matrix = residuals.new_zeros(*residuals.shape, self.size)
-        for component, columns, block in blocks:
-            matrix[component, :, columns] += block
+        channels = max((plan.size for _, plan, _ in batch.evaluations[0].passes), default=1)
+        for rows in chunks(len(batch), max(16, _VALUES_AT_ONCE // channels)):
+            residuals[:, rows], blocks = batch.part(rows).gradients(self.columns, factor)
+            for component, columns, block in blocks:
+                matrix[component, rows, columns] += block
         if not (residuals.sum() + matrix.sum()).isfinite():
             residuals, matrix, self.is_finite = residuals.nan_to_num(0, 0, 0), matrix.nan_to_num(0, 0, 0), False
         return residuals.flatten(), matrix.flatten(0, 1)

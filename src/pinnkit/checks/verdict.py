@@ -20,7 +20,7 @@ _MORE_TRAINING: dict[Reason, str] = AFTER_A_BREAK | {
     "time limit": "It was still falling, so allow more with seconds=.",
     "finished": "Add steps, end with pk.GaussNewton, or leave out stages=.",
 }
-_NO_GAIN = "It has stopped falling: check that term and that the conditions agree, or try another seed or model."
+_NO_GAIN = "It has stopped falling: try another seed or model, and check that term and that the conditions agree."
 
 
 def default_tolerance(result: Result) -> float:

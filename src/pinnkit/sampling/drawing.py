@@ -18,7 +18,7 @@ def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -
     """`(count, width)` points strictly inside the unit cube."""
     from scipy.stats import qmc  # a slow import, so it waits until points are needed
 
-    if design == "sobol":
+    if design == "sobol" and 4 * count > width:  # fewer points gain nothing from a design that is dear to set up
         unit = qmc.Sobol(width, rng=rng).random_base2((count - 1).bit_length())[:count]
     elif design == "latin":
         unit = qmc.LatinHypercube(width, rng=rng).random(count)

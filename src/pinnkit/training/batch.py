@@ -88,9 +88,11 @@ class Batch:
         rows = np.arange(len(constraint.fixed)) if rows is None else rows
         return Batch(model, constraint, constraint.fixed[rows], rows)
 
-    def of_model(self, problem: Problem, model: FieldModel) -> "Batch":
-        """The same points for another model."""
-        return Batch(model, self.constraint, self.points, self.rows, self.weights)
+    def of_model(self, model: FieldModel) -> "Batch":
+        """The same points for a copy of the model with other networks, with nothing computed again."""
+        other = copy.copy(self)
+        other.model, other.evaluations = model, [evaluation.of_model(model) for evaluation in self.evaluations]
+        return other
 
     def __len__(self) -> int:
         return len(self.points)
@@ -193,9 +195,6 @@ class IntegralBatch(Batch):
         super().__init__(model, constraint, points)
         self.value = float(constraint.term.value)
         self.rule = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)
-
-    def of_model(self, problem: Problem, model: FieldModel) -> "Batch":
-        return IntegralBatch(problem, model, self.constraint)
 
     def __len__(self) -> int:
         return 1

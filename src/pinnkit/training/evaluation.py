@@ -96,6 +96,11 @@ class Evaluation:
         part.passes = [(b, plan, jet and jet.holding(jet.data[:, rows].contiguous())) for b, plan, jet in self.passes]
         return part
 
+    def of_model(self, model: FieldModel) -> "Evaluation":
+        other, twins = copy.copy(self), dict(zip(self.model.branches, model.branches, strict=True))
+        other.model, other.passes = model, [(twins[branch], plan, inputs) for branch, plan, inputs in self.passes]
+        return other
+
     def __call__(self, tape: Tape | None = None, ready: Outputs | None = None) -> dict[Quantity, Tensor]:
         channels: dict[str, tuple[Plan, Sequence[Tensor]]] = {}
         for branch, plan, inputs in self.passes:

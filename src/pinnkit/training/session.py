@@ -33,10 +33,10 @@ class Session:
         return self.earlier + time.perf_counter() - self.started
 
     def time_left(self, reserve: float = 0.0, verdict: float = 0.0) -> float:
-        """By the first rank's clock. The time for the `verdict` is held back too, up to a third of the limit."""
+        """By the first rank's clock. The time for the `verdict` is held back too, up to half of the limit."""
         if self.seconds is None:
             return float("inf")
-        spent = self.elapsed - self.earlier + reserve + min(verdict + self.verdict_of_windows, self.seconds / 3)
+        spent = self.elapsed - self.earlier + reserve + min(verdict + self.verdict_of_windows, self.seconds / 2)
         return self.team.first(self.seconds - spent)
 
     def place(self, problem: Problem, model: nn.Module) -> FieldModel:

@@ -32,10 +32,11 @@ def places(problem, kind, column=0):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_narrow_source_is_found_at_any_place_width_and_scale(seed):
+@pytest.mark.parametrize("powers", [(-7, -2.5), (-2.5, -1.8)])
+def test_a_narrow_source_is_found_at_any_place_width_and_scale(powers, seed):
     rng = np.random.default_rng(seed)
     shape, xp, axes = list(SHAPES.values())[seed % 5], (np, torch)[seed % 2], 1 + seed % 3
-    length, height, width = 10 ** rng.uniform([-6, -6, -7], [6, 6, -2.5])
+    length, height, width = 10 ** rng.uniform([-6, -6, powers[0]], [6, 6, powers[1]])
     start, centre = length * rng.uniform(-3, 3), rng.uniform(0.05, 0.95, axes)
 
     def equation(lap_u, x):

@@ -186,6 +186,17 @@ def test_zero_is_unique_only_below_the_buckling_load(load, is_unique):
     assert solution.converged == solution.check().unique == is_unique
 
 
+def test_a_column_that_shortens_and_stays_straight_is_not_unique():
+    terms = [
+        Equation(lambda u, u_xx, v_x, v_xx: (u_xx - v_x * torch.sin(u), v_xx)),
+        Dirichlet(u=0, v=lambda x: -20 * x),
+    ]
+    straight = torch.nn.Linear(1, 2)
+    straight.weight.data, straight.bias.data = torch.tensor([[0.0], [-20.0]]), torch.zeros(2)
+    solution = solve(pk.Problem(LINE, ["u", "v"], terms), straight, pk.Adam(0), scaling=False)
+    assert not solution.converged and "u is constant in it" in solution.status
+
+
 def test_the_guess_that_is_advised_finds_the_buckled_state():
     terms = [Equation(lambda u, u_xx: u_xx + 20 * torch.sin(u)), Dirichlet(u=0)]
     status = solve(problem_of(LINE, *terms), tolerance=1e-4).status

@@ -189,7 +189,7 @@ class Solution(Result):
 
     def _relative_error_of(self, function: Expression) -> float:
         """Over the expression's root mean square, since the zero of a flux or a current is no matter of choice."""
-        points = self._inquiry.points_for(bind(function, self.problem.names))
+        points = self._inquiry.measure.points_for(bind(function, self.problem.names))
         _, entries, errors = self._errors_of(function, Coverage(self.problem, points))
         return float(np.sqrt(np.nansum(errors**2) / max(np.nansum((entries - errors[0]) ** 2), 1e-300)))
 

@@ -1,10 +1,10 @@
-"""Looking for other solutions beside a constant one, such as the buckled states of a straight column.
+"""Looking for other solutions beside one with a constant field, such as the buckled states of a straight column.
 
 They branch off along the softest modes of the linearised problem. A mode is followed until the residual's component
 along it changes sign, and Gauss-Newton then tells whether a solution lies there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -71,17 +71,17 @@ class _Search:
         return None
 
 
-def other_solution(problem: Problem, model: FieldModel, rng: np.random.Generator) -> tuple[str, float] | None:
-    """A field that differs in another solution, and the value furthest from the constant that it takes there."""
-    search = _Search(problem, model, rng)
+def other_solution(
+    problem: Problem, model: FieldModel, fields: Sequence[str], rng: np.random.Generator
+) -> tuple[str, float] | None:
+    """Of some constant `fields`, one that differs in another solution, and the furthest value that it takes there."""
+    search, columns = _Search(problem, model, rng), [model.fields.index(field) for field in fields]
     for mode in search.equation.softest_modes(_MODES).T:
         for start in list(search.crossings(mode)):
             if search.settled(start) is not None:
-                other = search.equation.model
-                points = problem.sample(256, rng).coordinates
+                other, points = search.equation.model, problem.sample(256, rng).coordinates
                 with torch.no_grad():
-                    values = other(other.tensor(points)).cpu().numpy()
-                    changes = np.abs(values - model(model.tensor(points)).cpu().numpy())
-                row, column = np.unravel_index(changes.argmax(), changes.shape)
-                return other.fields[column], float(values[row, column])
+                    values, rest = (own(own.tensor(points))[:, columns].cpu().numpy() for own in (other, model))
+                row, column = np.unravel_index(np.abs(values - rest).argmax(), values.shape)
+                return fields[column], float(values[row, column])
     return None

@@ -1,44 +1,39 @@
-"""Unbounded axes: how far a solution varies, and whether it holds far out, beyond all points of training.
+"""Whether a solution holds far out on an unbounded axis, where its fields have levelled off.
 
-At a distance d, a smooth change of a field by its spread has derivatives of about spread / dⁿ. A residual over the
-terms that those would give is thus the relative error that it causes there.
+The error equation reaches some way. Beyond it, a smooth change of a field by its spread has derivatives of about
+spread / dⁿ at a distance d. A residual over the terms that those would give is the relative error that it causes.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
+from pinnkit.checks.estimates import ErrorEstimate
+from pinnkit.checks.measure import Measure, reaches
 from pinnkit.geometry.places import Points
+from pinnkit.problem.binding import bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import position
+from pinnkit.problem.scan.feature import Feature, position
 from pinnkit.problem.scan.known import quietly
 from pinnkit.training.batch import Batch
 from pinnkit.training.model import FieldModel
-from pinnkit.training.result import Result
 
-_DISTANCES = 10.0 ** np.arange(1.5, 8)  # in spreads
+# In spreads: how far a feature can be followed, how far the error equation is read, and the decades beyond that.
+_FURTHEST_FEATURE, _END_OF_ESTIMATE = 10.0, 30.0
+_DISTANCES = 10.0 ** np.arange(1.5, 8)
 _POINTS = 24
-_REACH_OF_ERROR = (1.0, 20.0)
+
+Shell = tuple[np.ndarray, np.ndarray]  # points, and the relative errors there
 
 
-def reaches(problem: Problem, points: np.ndarray) -> np.ndarray:
-    """How many spreads from the centre each point lies, along the infinite columns."""
-    return (np.abs(points - problem.centre) / problem.spread)[
-        :, np.isinf(problem.domain.high - problem.domain.low)
-    ].max(axis=1)
-
-
-def far_position(problem: Problem, point: np.ndarray) -> str:
-    return position(problem.axes.labels, point, np.isinf(problem.domain.high - problem.domain.low), np.abs(point))
-
-
-def varying_reach(result: Result, points: np.ndarray) -> float:
-    """The spreads within which some field is still over 2% of its range from its value far out."""
-    problem = result.stated("check")
-    offsets = (points - problem.centre) * np.isinf(problem.domain.high - problem.domain.low)
-    near, far = result.model_values(points), result.model_values(points + 1e4 * offsets)
-    varies = np.any([np.abs(near[f] - far[f]) > 0.02 * np.ptp(np.nan_to_num(near[f])) for f in near], axis=0)
-    return float(np.clip(reaches(problem, points)[varies].max(initial=0), *_REACH_OF_ERROR))
+def feature_too_far(problem: Problem) -> Feature | None:
+    for feature in problem.features:
+        centres = np.where(np.isfinite(feature.widths), feature.centres, problem.centre)
+        if reaches(problem, centres).min() > _FURTHEST_FEATURE:
+            return feature
+    return None
 
 
 def _relative_residuals(
@@ -55,11 +50,10 @@ def _relative_residuals(
     return (residuals / terms).nan_to_num(0, 0, 0).abs().amax(dim=0).cpu().numpy()
 
 
-def far_error(
+def _by_residuals(
     problem: Problem, model: FieldModel, spreads: dict[str, float], rng: np.random.Generator
-) -> tuple[float, str]:
-    """The largest relative error in any decade of distance, and where it first comes near that."""
-    endless, found = np.isinf(problem.domain.high - problem.domain.low), [(0.0, "")]
+) -> Iterator[Shell]:
+    endless = np.isinf(problem.domain.high - problem.domain.low)
     for constraint in (c for c in problem.constraints if c.kind in ("equation", "boundary", "initial")):
         points = problem.sample(_POINTS, rng, constraint.place)
         varies = endless & (points.coordinates != points.coordinates[:1]).any(axis=0)
@@ -76,7 +70,32 @@ def far_error(
                     errors = _relative_residuals(problem, model, constraint, shell, spreads)
             except ValueError:  # the user's function is not defined so far out
                 break
-            worst = shell.coordinates[errors.argmax()]
-            found.append((float(np.mean(errors**2) ** 0.5), far_position(problem, worst)))
-    largest = max(error for error, _ in found)
-    return largest, next(where for error, where in found if error >= largest / 3)
+            yield shell.coordinates, errors
+
+
+def _by_estimate(
+    measure: Measure, estimate: ErrorEstimate, spreads: dict[str, float], rng: np.random.Generator
+) -> Iterator[Shell]:
+    problem = measure.problem
+    for field in problem.fields:
+        points = problem.sample(512, rng, problem.region(field))
+        distances = reaches(problem, points.coordinates)
+        if len(outer := points[(distances > measure.reach) & (distances < _END_OF_ESTIMATE)]):
+            errors = estimate.at(bind(field, problem.names), outer)[0] / spreads[field]
+            yield outer.coordinates, np.abs(np.nan_to_num(errors))
+
+
+def far_error(measure: Measure, estimate: ErrorEstimate, rng: np.random.Generator) -> tuple[float, str]:
+    """The largest relative error in any shell beyond the measured range, and where it first comes near that."""
+    problem, result = measure.problem, measure.result
+    spreads = {f: max(result.review.sizes[f].spread, own.variation(own.values)) for f, own in measure.samples.items()}
+    shells = [*_by_estimate(measure, estimate, spreads, rng), *_by_residuals(problem, result.model, spreads, rng)]
+    sizes = [float(np.mean(errors**2) ** 0.5) for _, errors in shells]
+    if not (largest := max(sizes, default=0.0)):
+        return 0.0, ""
+    points, errors = next(shell for shell, size in zip(shells, sizes, strict=True) if size >= largest / 3)
+    worst, endless = points[errors.argmax()], np.isinf(problem.domain.high - problem.domain.low)
+    return largest, (
+        f"Far out, as at {position(problem.axes.labels, worst, endless, np.abs(worst))}, the error is about "
+        f"{largest:.0e}. A network levels off far out: solve for a field that does, cut the axis short, or set zone=."
+    )

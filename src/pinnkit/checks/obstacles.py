@@ -47,13 +47,13 @@ def _has_shocks(problem: Problem) -> bool:
     return _is_transport(problem) and not is_linear(problem)
 
 
-def of_features(problem: Problem, features: Sequence[Feature]) -> Obstacle:
+def of_features(problem: Problem, features: Sequence[Feature], verb: str = "is") -> Obstacle:
     kind = features[0].kind if features[0].term or features[0].kind == "corner" else "steep"
     is_smooth = all(feature.kind == "peak" for feature in features)
     is_shock = _is_transport(problem) if not is_smooth else kind == "steep" and _has_shocks(problem)
     places = "; ".join(dict.fromkeys(map(str, features[:3])))
     return Obstacle(
-        f"The accuracy is limited where {places}. {_SHOCK if is_shock else _REMEDIES[kind]}",
+        f"The accuracy {verb} limited where {places}. {_SHOCK if is_shock else _REMEDIES[kind]}",
         is_smooth and not is_shock,
         True,
     )

@@ -1,17 +1,16 @@
 """The one verdict on a solution, and advice that fits the evidence."""
 
 import math
-from collections.abc import Mapping
-
-import numpy as np
+from collections.abc import Iterator, Mapping
 
 from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.obstacles import of_features
-from pinnkit.checks.readings import noise_level
+from pinnkit.checks.readings import misfit_doubts, noise_level
 from pinnkit.checks.report import Findings
 from pinnkit.training.history import History, Reason, Status, Verdict
 from pinnkit.training.result import Result
 from pinnkit.training.train import AFTER_A_BREAK, Outcome
+from pinnkit.training.windows import Marched
 
 # The relative error that counts as solved where the user states none, without readings and with them.
 TOLERANCE, TOLERANCE_OF_A_FIT = 1e-3, 1e-2
@@ -53,34 +52,56 @@ def _remedy(inquiry: Inquiry, reason: Reason) -> str:
     elif not obstacle:
         advice.append(_NO_GAIN)
     if inquiry.problem.features and not (obstacle and obstacle.names_features):
-        advice.append(of_features(inquiry.problem, inquiry.problem.features).text.replace(" is ", " may also be ", 1))
+        advice.append(of_features(inquiry.problem, inquiry.problem.features, "may also be").text)
     return " ".join(filter(None, advice))
+
+
+def _doubts(inquiry: Inquiry, errors: Mapping[str, float]) -> Iterator[tuple[float, str]]:
+    """Each reason for distrust with the tolerance from which it no longer matters, the gravest first."""
+    result, outcome = inquiry.result, inquiry.result.outcome
+    remedy = _remedy(inquiry, outcome.reason)
+    if outcome.reason in ("failed", "diverged"):
+        yield math.inf, f"{outcome.cause}. {_MORE_TRAINING[outcome.reason]}"
+    yield from ((math.inf, fault) for fault in inquiry.faults)
+    if isinstance(model := result.model, Marched) and not model.is_whole:
+        yield math.inf, f"The windows end at t = {model.reached:.6g}, and later values are NaN. {remedy}"
+    if inquiry.problem.observations:
+        yield from misfit_doubts(result)
+        if physics := result.review.physics:
+            label = result.review.worst_of_physics.label
+            yield 2 * physics, f"{label!r} still has a relative residual of {physics:.1e}. {remedy}"
+        remedy = "Add readings where solution.check().plot() shows it, or accept it with tolerance=."
+    if inquiry.is_disputed:
+        yield max(inquiry.error.values()), inquiry.note
+    is_far_worst = min(inquiry.far[0], 1) > 3 * max(inquiry.traced.values())
+    yield from [inquiry.far] * is_far_worst
+    for name, error in sorted(errors.items(), key=lambda pair: -pair[1]):
+        own = remedy if name in inquiry.error else "Solve again with a lower tolerance=."
+        yield error, f"The estimated error of {name} is {error:.1e}. {own}"
+    if inquiry.spread:
+        yield max(inquiry.spread.values()) / 3, "Other seeds give other solutions. Add conditions or readings."
+    yield from [inquiry.far] * (not is_far_worst)
 
 
 def findings(inquiry: Inquiry, tolerance: float, expressions: Mapping[str, float] | None = None) -> Findings:
     """`expressions` holds the errors of anything but the fields that is to be judged."""
-    outcome, errors = inquiry.result.outcome, inquiry.error | dict(expressions or {})
-    doubts = inquiry.doubts(errors, _remedy(inquiry, outcome.reason))
-    if outcome.reason in ("failed", "diverged"):
-        doubts.insert(0, (math.inf, f"{outcome.cause}. {_MORE_TRAINING[outcome.reason]}"))
+    errors = inquiry.error | dict(expressions or {})
+    doubts = list(_doubts(inquiry, errors))
     residuals = {c.label: (finding.relative, finding.trained) for c, finding in inquiry.result.review.findings.items()}
     notes = [
         f"{label!r} is {fresh / max(trained, 1e-300):.0e} times worse at fresh points: it needs more points."
         for label, (fresh, trained) in residuals.items()
         if fresh > max(10 * trained, tolerance / 100) and not inquiry.obstacle
-    ]
+    ] + [inquiry.note] * bool(inquiry.note)
     return Findings(
         inquiry.problem, tolerance, errors, inquiry.estimate.method + inquiry.confirmation, residuals, inquiry.unique,
-        doubts, [*notes, *inquiry.notes.values()], inquiry.estimate, dict(inquiry.reference), dict(inquiry.spread),
+        doubts, notes, inquiry.estimate, dict(inquiry.reference), dict(inquiry.spread),
     )  # fmt: skip
 
 
 def shortfall(found: Findings) -> float:
     """The gravest doubt over the tolerance."""
-    return (
-        float(np.nan_to_num(np.max([size for size, _ in found.doubts]), nan=math.inf, posinf=math.inf))
-        / found.tolerance
-    )
+    return max(math.inf if math.isnan(size) else size for size, _ in found.doubts) / found.tolerance
 
 
 def verdict_of(outcome: Outcome, found: Findings) -> Verdict:

@@ -124,7 +124,7 @@ def _sharpened(signals: Signals, points: np.ndarray, signal: np.ndarray, column:
 
 def unresolved(signals: Signals, points: np.ndarray) -> np.ndarray:
     """The points at which roughness does not fall as a smooth function's would, on ever finer stencils."""
-    steps = 2.0 ** -np.arange(6, 34, 3)[:, None] * np.arange(-1, 4)
+    steps = 2.0 ** -np.arange(3, 34, 3)[:, None] * np.arange(-1, 4)
     is_kept = np.zeros(len(points), dtype=bool)
     for column in range(points.shape[1]) if len(points) else ():
         at = points[:, column, None, None]

@@ -124,6 +124,8 @@ class Problem(Setting):
         if constraint.kind != "equation" or max(quantity.order() for quantity in constraint.quantities) < 2:
             return np.ones(len(coordinates))
         stating = {c.name for c in self.constraints if all(p.stated and not p.stated.order() for p in c.parts)}
+        # A narrow peak, edges and all, carries a mass that the equation has to pass on.
+        stating -= {f.term for f in self.features if f.kind == "peak"}
         singular = [f for f in self.features if f.kind == "corner" or f.term in stating]
         return local_lengths(self, singular, coordinates).min(axis=1) ** 2
 

@@ -1,5 +1,6 @@
 """The scan of the known data: what it finds, and the points that are graded towards that."""
 
+from functools import partial
 from math import inf, pi
 
 import numpy as np
@@ -86,6 +87,21 @@ def test_the_numbers_in_a_function_that_cannot_be_watched_show_its_jumps():
         u=lambda x, y: np.exp(-(np.hypot(np.asarray(x) - 0.3, np.asarray(y) - 0.8) ** 2) / 1e-10), on=SQUARE
     )
     assert places(problem_of(SQUARE, spot), "peak", 1) == pytest.approx([0.8])
+
+
+@pytest.mark.parametrize("rows", [100_000, 604_800])
+def test_one_spike_in_a_long_table_is_found(rows):
+    times, at = np.linspace(0, 10, rows + 1), int(0.337 * rows)
+    values = 1.0 * (np.arange(rows + 1) == at)
+    table, tensor = PchipInterpolator(times, values), torch.tensor(values)
+    for source in (
+        lambda t: torch.as_tensor(table(t)),
+        lambda t: tensor[(t * rows / 10).long()],
+        lambda t: 1.0 * (torch.floor(t * rows / 10) == at),
+    ):
+        equation = pk.Equation(partial(lambda source, u_t, t: u_t - source(t), source))
+        problem = problem_of(pk.Box(t=(0, 10)), equation, pk.Initial(u=0))
+        assert places(problem, "peak") == pytest.approx([times[at]], abs=10 / rows)
 
 
 def test_a_feature_far_beyond_a_stated_zone_is_named():

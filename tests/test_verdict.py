@@ -1,5 +1,6 @@
 """The one verdict: it passes no wrong answer, fails no right one, and gives advice that is true."""
 
+import ast
 from dataclasses import replace
 from math import inf, pi
 
@@ -197,13 +198,38 @@ def test_a_column_that_shortens_and_stays_straight_is_not_unique():
     assert not solution.converged and "u is constant in it" in solution.status
 
 
-def test_the_guess_that_is_advised_finds_the_buckled_state():
+def test_the_reading_that_is_advised_finds_the_buckled_state():
     terms = [Equation(lambda u, u_xx: u_xx + 20 * torch.sin(u)), Dirichlet(u=0)]
     status = solve(problem_of(LINE, *terms), tolerance=1e-4).status
-    guess = float(status.split("guess=")[1].split(")")[0])
-    buckled = solve(pk.Problem(LINE, [pk.Field("u", guess=guess)], terms), tolerance=1e-4)
+    reading = ast.literal_eval(status.split("Observations(")[1].split(")")[0])
+    earlier = solve(problem_of(LINE, *terms, pk.Observations(reading)), seconds=2)
+    buckled = solve(problem_of(LINE, *terms), earlier.model, tolerance=1e-4)
     # The period of a pendulum: 2·K(sin²(a/2)) = √20.
     assert buckled.converged and abs(buckled.predict(x=0.5)["u"]) == pytest.approx(2.19066, abs=1e-3)
+    report = buckled.check()  # the classical solver starts at zero, and stays there
+    assert report.ok and "constant solution" in repr(report)
+
+
+@pytest.mark.parametrize(
+    "capacity", [lambda u: 2000 * ((u > 0) & (u < 0.01)), lambda u: 20e3 / pi**0.5 * torch.exp(-((1e3 * u) ** 2))]
+)
+@pytest.mark.parametrize("has_space", [False, True])
+def test_a_latent_heat_that_the_solution_skips_is_named(capacity, has_space):
+    """Twenty units of heat go into melting at u = 0, so u ends at 43 and not at 63."""
+    if has_space:
+        terms = Equation(lambda u, u_t, u_xx: (1 + capacity(u)) * u_t - u_xx - 1), Neumann(u=0)
+    else:
+        terms = (Equation(lambda u, u_t: (1 + capacity(u)) * u_t - 1),)
+    domain = pk.Box(**{"x": (0, 1)} if has_space else {}, t=(0, 100))
+    line = torch.nn.Linear(1 + has_space, 1)
+    line.weight.data, line.bias.data = torch.tensor([[0.0] * has_space + [1.0]]), torch.tensor([-37.0])
+    solution = solve(problem_of(domain, *terms, Initial(u=-37)), line, pk.Adam(0), scaling=False)
+    assert solution.error["u"] > 0.1 and "narrow feature of 'equation' at t = 37" in solution.status
+
+
+def test_a_comparison_has_no_error_estimate():
+    with pytest.raises(TypeError, match="comparison"):
+        constant(problem_of(LINE, LAPLACE, Dirichlet(u=1)), 1).evaluate_error(lambda u: u > 0.5, x=0.3)
 
 
 def test_the_estimate_is_close_at_a_corner_and_for_unresolved_waves():

@@ -73,8 +73,8 @@ class _Search:
 
 def other_solution(
     problem: Problem, model: FieldModel, fields: Sequence[str], rng: np.random.Generator
-) -> tuple[str, float] | None:
-    """Of some constant `fields`, one that differs in another solution, and the furthest value that it takes there."""
+) -> tuple[str, float, np.ndarray] | None:
+    """Of some constant `fields`, one that differs in another solution, with its furthest value and where that is."""
     search, columns = _Search(problem, model, rng), [model.fields.index(field) for field in fields]
     for mode in search.equation.softest_modes(_MODES).T:
         for start in list(search.crossings(mode)):
@@ -83,5 +83,5 @@ def other_solution(
                 with torch.no_grad():
                     values, rest = (own(own.tensor(points))[:, columns].cpu().numpy() for own in (other, model))
                 row, column = np.unravel_index(np.abs(values - rest).argmax(), values.shape)
-                return fields[column], float(values[row, column])
+                return fields[column], float(values[row, column]), points[row]
     return None

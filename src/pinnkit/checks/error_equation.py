@@ -8,6 +8,7 @@ What the correction leaves of the residual, at yet other points, shows how far i
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from pinnkit.checks.basis import Enriched
 from pinnkit.checks.fronts import fronts
 from pinnkit.checks.leftover import Damping
 from pinnkit.checks.obstacles import Obstacle, find_obstacle
+from pinnkit.checks.thresholds import skipped, thresholds
 from pinnkit.geometry.places import Points
 from pinnkit.nn.combined import count_trained, parameter_columns
 from pinnkit.problem.binding import Bound, bind
@@ -114,7 +116,8 @@ class ErrorEquation:
         self.rng, plain = rng, unpenalised_copy(trained).requires_grad_(False)
         self.problem = problem = problem.without_training_choices(_samplers(problem))
         spreads = {field: size.spread for field, size in field_sizes(problem, plain, rng).items()}
-        problem.add_features(fronts(problem, plain, spreads))
+        self.thresholds = thresholds(problem, plain)
+        problem.add_features([*chain(*self.thresholds.values()), *fronts(problem, plain, spreads)])
         self.model = model = unpenalised_copy(trained)
         model.requires_grad_(
             not for_branches and sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
@@ -247,6 +250,9 @@ class ErrorEquation:
         reach = math.sqrt(largest) * float((self.matrix @ step).norm())
         if reach > 1 and not is_linear(self.problem):
             hidden = max(hidden, min(_UNSETTLED * reach, 0.5))
+        for constraint, features in self.thresholds.items():
+            mass = skipped(self.problem, self.pools[constraint][0], features, sizes)
+            hidden = max(hidden, min(mass * max(1, _PASSAGE * math.sqrt(largest)), 1))
         pools = {c: (pool, residuals * self.factors[c][:, None]) for c, (pool, residuals) in self.pools.items()}
         return Correction(
             self.problem, self.model, steps, sizes, self.review.physics, float(unexplained),

@@ -17,7 +17,10 @@ from pinnkit.problem.binding import Bound
 def _entry(function: Callable[..., Any], index: int, /, **arguments: Tensor) -> Tensor:
     result = function(**arguments)
     results = result if isinstance(result, tuple | list) else [result]
-    return torch.cat([part.reshape(len(part), -1) for part in results], dim=1)[:, index]
+    entry = torch.cat([part.reshape(len(part), -1) for part in results], dim=1)[:, index]
+    if not entry.is_floating_point():
+        raise TypeError("A comparison or a count has no error estimate. Ask for that of the quantity in it.")
+    return entry
 
 
 def errors_of(estimate: ErrorEstimate, expression: Bound, points: Points, values: np.ndarray) -> np.ndarray:

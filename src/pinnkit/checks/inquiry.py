@@ -94,24 +94,31 @@ class Inquiry:
             return
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
             # Enough initial values always determine such a solution.
-            self.faults.append("Errors grow too much for one network to be checked. Solve it with windows=.")
+            more = "more " * isinstance(self.result.model, Marched)
+            self.faults.append(f"Errors grow too much for one network to be checked. Solve it with {more}windows=.")
             return
         self._not_unique(
             "The fields can change with next to no change in any residual, or the problem is that "
             "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
         )
 
+    def _may_branch(self) -> bool:
+        is_steady = all(constraint.kind != "initial" for constraint in self.problem.constraints)
+        return is_steady and not self.problem.unknowns and not is_linear(self.problem)
+
     def _look_for_branches(self) -> None:
         problem = self.problem
-        is_steady = not problem.unknowns and all(constraint.kind != "initial" for constraint in problem.constraints)
         is_trivial = self._constant_fields and not self.faults and max(self.error.values()) < CLEAR
-        if not (is_steady and is_trivial) or is_linear(problem):
+        if not (is_trivial and self._may_branch()):
             return
         if found := other_solution(problem, self.result.model, self._constant_fields, self.rng):
-            field, value = found
+            field, value, point = found
+            rounded = np.array([[float(f"{coordinate:.4g}") for coordinate in point]])
+            reading = {axis: own.tolist() for axis, own in problem.axes.split(rounded).items()}
+            reading = {axis: reading[axis] for axis in problem.names.inputs[field]} | {field: [float(f"{value:.3g}")]}
             self._not_unique(
-                f"{field} is constant in it, and reaches {value:.3g} in another. "
-                f"Ask for that one with pk.Field({field!r}, guess={value:.3g}), or pin a value."
+                f"{field} is constant in it, and reaches {value:.3g} in another. For that one, solve with "
+                f"pk.Observations({reading}) added, and then without it by solve(problem, earlier.model)."
             )
 
     def is_undecided(self, tolerance: float) -> bool:
@@ -138,9 +145,13 @@ class Inquiry:
         except (reference.OutOfReach, reference.NotConverged) as error:
             self.note = f"No classical comparison: {str(error).removesuffix(' Use pk.solve.')}"
             return
-        for field, sample in self.measure.samples.items():
-            theirs = classical.predict(**self.problem.axes.split(sample.points.coordinates))[field]
-            self.reference[field] = self.measure.relative(field, sample.values - theirs)
+        samples, split = self.measure.samples, self.problem.axes.split
+        theirs = {f: classical.predict(**split(sample.points.coordinates))[f] for f, sample in samples.items()}
+        flat = {f for f, sample in samples.items() if np.ptp(theirs[f]) < 1e-6 * np.ptp(sample.values)}
+        if flat - {*self._constant_fields} and max(self.estimated.values()) < CLEAR and self._may_branch():
+            self.note = "No classical comparison: that solver found the constant solution, which this one branches off."
+            return
+        self.reference = {f: self.measure.relative(f, sample.values - theirs[f]) for f, sample in samples.items()}
         own, difference = max(classical.error.values()), max(self.reference.values())
 
         def disagrees() -> bool:

@@ -100,7 +100,7 @@ class Measure:
         if (as_constant := max(error / self._stated_spreads[field], self.result.review.physics)) < CLEAR:
             return as_constant
         # What could not be traced says that the field may be all wrong, and no more than that.
-        return max(1.0, sample.rms(signed) / variation)
+        return max(1.0, sample.rms(signed) / max(variation, 0.3 * sample.rms(rest + 0 * signed), 1e-3 * error))
 
     def is_constant(self, field: str, signed: np.ndarray, rest: np.ndarray) -> bool:
         """Whether a field varies by no more than its error, or than rounding."""

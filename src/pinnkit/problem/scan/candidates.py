@@ -75,6 +75,8 @@ def from_levels(signals: Signals, seeds: np.ndarray) -> np.ndarray:
     """Follows lines from the seeds, one column after another, so that it also finds where two levels meet."""
     width = seeds.shape[1]
     points, ranks = seeds, np.zeros(len(seeds))
+    if signals.known.follows_fields:  # a field passes a value along whole sheets, which the first lines meet
+        return np.concatenate([_crossings(signals, seeds, ranks, column)[0] for column in range(width)])
     first_hand = [_crossings(signals, seeds, ranks, column)[0] for column in range(1, width)]
     for column in [*range(width), *range(width - 1)]:
         found, own = _crossings(signals, points, ranks, column)

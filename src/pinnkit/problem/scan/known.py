@@ -1,7 +1,7 @@
 """The known part of a user's function: its values with the fields at rest, and its coefficients."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -43,6 +43,8 @@ def stated_values(problem: Setting, constraints: Sequence[Constraint]) -> dict[s
 
 class KnownPart:
     """Calls functions of the fields with those held at the `stated` values' mean, or stirred from it."""
+
+    follows_fields = False
 
     def __init__(self, problem: Setting, stated: Mapping[str, np.ndarray]) -> None:
         self.problem, self.stated = problem, stated
@@ -93,6 +95,21 @@ class KnownPart:
         """All of those as `(rows, N)`."""
         rows = [slope.reshape(len(points), -1).T for slopes in self.slopes(bound, points) for slope in slopes.values()]
         return np.concatenate([np.empty((0, len(points))), *rows])
+
+
+class AlongSolution(KnownPart):
+    """Calls functions of the fields with the values that a `solution` gives at the points."""
+
+    follows_fields = True
+
+    def __init__(self, problem: Setting, solution: Callable[[Points], Mapping[Quantity, Tensor]]) -> None:
+        super().__init__(problem, {})
+        self.solution = solution
+
+    def _arguments(self, bound: Bound, points: Points, is_stirred: bool) -> dict[Quantity, Tensor]:
+        with torch._C.DisableTorchFunction():  # the network's own operations are not to be watched
+            values = self.solution(Points(np.asarray(points.coordinates), points.normals))
+            return {q: value.detach().cpu().double().requires_grad_(q.of_field) for q, value in values.items()}
 
 
 def is_linear(problem: Setting) -> bool:

@@ -16,6 +16,7 @@ _MOST_LEVELS = 128
 _MOST_KNOTS = 16
 
 _COMPARISONS = {"lt", "le", "gt", "ge", "less", "less_equal", "greater", "greater_equal"}
+_COMPARISONS |= {"eq", "ne", "equal", "not_equal", "isclose"}
 _COMPARISONS |= {"maximum", "minimum", "fmax", "fmin", "max", "min", "clip", "clamp", "clamp_min", "clamp_max"}
 _BREAK_AT_ZERO = {"abs", "absolute", "fabs", "sign", "sgn", "heaviside", "relu", "sqrt", "rsqrt", "cbrt", "reciprocal"}
 _BREAK_AT_ZERO |= {"log", "log2", "log10", "rdiv", "rtruediv"}
@@ -63,12 +64,13 @@ def _distances_to_knots(name: str, inputs: list[np.ndarray]) -> Iterator[np.ndar
 class LevelWatcher(TorchFunctionMode):
     """Collects the levels of one call on `count` points: from torch while it is entered, and from `watched` arrays.
 
-    `units` says of each whether its function varies over a range of about one, as exp and tanh do.
+    `units` says of each whether its function varies over a range of about one, as exp and tanh do. The levels are
+    either those `of_fields` or those of the coordinates alone.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, of_fields: bool) -> None:
         super().__init__()
-        self.count = count
+        self.count, self.of_fields = count, of_fields
         self.levels: list[np.ndarray] = []
         self.units: list[bool] = []
 
@@ -90,8 +92,9 @@ class LevelWatcher(TorchFunctionMode):
     def note(self, name: str, arguments: list[Any], result: Any) -> None:
         if name not in _WATCHED or len(self.levels) >= _MOST_LEVELS:
             return
-        if any(isinstance(item, Tensor) and item.requires_grad for item in arguments):
-            return  # it depends on the fields, which are not known yet
+        deciding = arguments[1:2] if name in _DIVISIONS else arguments
+        if any(isinstance(item, Tensor) and item.requires_grad for item in deciding) != self.of_fields:
+            return
         kinds = Tensor | np.ndarray | np.number | float | int
         given = (
             arguments[: 2 + (name == "interp")] if name in _TABLES else [a for a in arguments if isinstance(a, kinds)]

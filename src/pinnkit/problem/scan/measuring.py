@@ -79,7 +79,9 @@ def _spots(signals: Signals, points: np.ndarray, seeds: np.ndarray) -> list[_Spo
     units = np.maximum(background, 1e-6 * sizes.max(axis=(1, 2, 3))).clip(1e-300)
     strengths = sizes[..., _SCALES < NARROW].max(axis=(2, 3)) / units[:, None]
     spots: list[_Spot | None] = [None] * len(points)
-    for index in np.flatnonzero(strengths.max(axis=0) > _LEAST_STRENGTH).tolist():
+    # Along a solution the signal is a residual, whose own wiggles are as large as its background.
+    least = 10 if signals.known.follows_fields else _LEAST_STRENGTH
+    for index in np.flatnonzero(strengths.max(axis=0) > least).tolist():
         signal = strengths[:, index].argmax()
         spots[index] = _spot(points[index], *measures[:, signal, index] / units[signal])
     return spots

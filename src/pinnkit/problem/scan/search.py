@@ -12,7 +12,7 @@ from pinnkit.problem.scan import corners
 from pinnkit.problem.scan.candidates import SEED_LINES, from_levels, from_values
 from pinnkit.problem.scan.constants import from_constants
 from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
+from pinnkit.problem.scan.known import AlongSolution, KnownPart, quietly, stated_values
 from pinnkit.problem.scan.measuring import NARROW, features_at
 from pinnkit.problem.scan.signals import Signals
 from pinnkit.problem.setting import Setting
@@ -34,6 +34,14 @@ def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature
         known = KnownPart(problem, {})
         charts = [chart for chart in place.charts if not chart.extra]
         return [feature for chart in charts for feature in _on_chart("", Signals(known, bound, chart), watch=False)]
+
+
+def find_along(solution: AlongSolution, constraint: Constraint) -> list[Feature]:
+    """The narrow peaks that a term has in the fields, such as a latent heat, where a solution passes them."""
+    bounds = [bound for bound in constraint.functions if not bound.is_known]
+    with quietly():
+        found = [f for bound in bounds for f in _in_function(solution, constraint.name, bound, constraint.place)]
+    return [feature for feature in found if feature.kind == "peak"]
 
 
 def _functions(constraint: Constraint) -> Iterator[tuple[Bound, Place]]:
@@ -65,8 +73,9 @@ def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if watch:
         signals.survey()
     candidates = [from_levels(signals, seeds)] if signals.has_levels else []
-    candidates += [from_values(signals, seeds), *([from_constants(signals, seeds)] if watch else [])]
-    features = features_at(signals, term, np.concatenate(candidates), seeds)
+    if not signals.known.follows_fields:
+        candidates += [from_values(signals, seeds), *([from_constants(signals, seeds)] if watch else [])]
+    features = features_at(signals, term, np.concatenate([seeds[:0], *candidates]), seeds)
     # A short stretch of a long outline, or of a sphere's chart near a pole, may still be wide.
     widest = 3 * NARROW * signals.problem.spread if signals.is_plain.any() else np.inf
     return [feature for feature in features if (feature.widths < widest).any()]

@@ -28,6 +28,7 @@ class Signals:
         self.free = np.flatnonzero(chart.low != chart.high)
         self.is_plain = chart.low > chart.high
         used = [c for quantity in bound.arguments.values() if quantity.is_known for c in quantity.columns]
+        used += range(len(chart.low)) if known.follows_fields else ()
         # Row c: the coordinates that the chart's column c moves.
         self.moves = np.eye(len(chart.low), dtype=bool)
         if self.is_plain.any():
@@ -42,17 +43,21 @@ class Signals:
     def survey(self) -> None:
         """Set aside the coefficients and levels that can make no narrow feature."""
         points = self.points(self.near(self.rng.random((_SURVEY_POINTS, len(self.columns)))))[0]
-        if not self.bound.is_known:
+        has_coefficients = not (self.bound.is_known or self.known.follows_fields)
+        if has_coefficients:
             coefficients = self.known.coefficients(self.bound, points)
             self._varying_coefficients = np.flatnonzero(np.ptp(coefficients, axis=1) != 0)
-        watcher = self._watch(self.points(self.rng.random((_SURVEY_POINTS, len(self.columns))))[0])
+        far = self.points(self.rng.random((_SURVEY_POINTS, len(self.columns))))[0]
+        watcher = self._watch(points if self.known.follows_fields else far)
         steep: dict[bytes, int] = {}
         for index, (level, has_unit) in enumerate(zip(watcher.levels, watcher.units, strict=True)):
             level = level[np.isfinite(level)]
-            if len(level) and np.ptp(level) > (10 if has_unit else 0.5 * np.abs(level).max()):
+            if not len(level) or (self.known.follows_fields and np.abs(level).min() > 0.02 * np.ptp(level)):
+                continue  # following the fields is dear, and these stay clear of zero
+            if np.ptp(level) > (10 if has_unit else 0.5 * np.abs(level).max()):
                 steep.setdefault(np.abs(level / np.abs(level).max()).round(12).tobytes(), index)
         self._steep_levels = np.array(list(steep.values()), dtype=int)
-        if len(steep) and not self.bound.is_known:  # a narrow coefficient looks constant to the survey
+        if len(steep) and has_coefficients:  # a narrow coefficient looks constant to the survey
             self._varying_coefficients = np.arange(len(coefficients))
 
     @property
@@ -111,7 +116,7 @@ class Signals:
         return np.where(self.is_endless, 2 / self.reach / (1 + is_line), 1.0)
 
     def _watch(self, points: Points) -> LevelWatcher:
-        watcher = LevelWatcher(len(points))
+        watcher = LevelWatcher(len(points), self.known.follows_fields)
         with watcher:
             self.known.sources(self.bound, Points(watcher.watched(points.coordinates), points.normals))
         return watcher

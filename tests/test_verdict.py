@@ -126,9 +126,8 @@ def test_what_happens_far_out_is_not_missed():
     missed = constant(late, 0)
     assert not missed.converged and "t = 200" in missed.status
     assert missed.evaluate_error("u", t=300) == pytest.approx(1, rel=0.05)
-    growing = solve(
-        problem_of(pk.Box(x=(0, inf)), Equation(lambda u_x, x: u_x - 1 / (1 + x)), Dirichlet(u=0)), tolerance=1e-3
-    )
+    logarithm = problem_of(pk.Box(x=(0, inf)), Equation(lambda u_x, x: u_x - 1 / (1 + x)), Dirichlet(u=0))
+    growing = briefly(logarithm, 150)
     assert growing.predict(x=10)["u"] == pytest.approx(np.log(11), rel=1e-2)
     assert not growing.converged and "Far out" in growing.status and not growing.check(0.1).ok
 

@@ -23,7 +23,8 @@ def _spikes(tables: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     for table in (table for table in tables if not any(table is own for own in rulers)):
         bends = np.nan_to_num(np.abs(np.diff(table, 2)))
         rows = (np.argpartition(-bends, _MOST_SPIKES)[:_MOST_SPIKES, None] + [0.5, 1, 1.5]).ravel()
-        coordinates += [rows, *(np.interp(rows, np.arange(len(own)), own) for own in rulers if len(own) == len(table))]
+        fitting = [own for own in rulers if 0 <= len(own) - len(table) <= 1]  # a row for each knot or each interval
+        coordinates += [rows, *(np.interp(rows, np.arange(len(own)), own) for own in fitting)]
         shares += [rows / len(table), rows / (len(table) - 1)]
     return np.concatenate(coordinates), np.concatenate(shares)
 
@@ -43,8 +44,9 @@ def _numbers(signals: Signals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _columns(array: np.ndarray) -> list[np.ndarray]:
-    """A long table with a few columns, as a file of readings is, counts as those."""
-    return list(array.T) if array.ndim == 2 and array.shape[1] <= 8 < len(array) else [array]
+    """A long table with a few columns, such as a file of readings or a spline's coefficients, counts as those."""
+    is_long = array.ndim == 2 and min(array.shape) <= 8 < max(array.shape)
+    return list(np.moveaxis(array, int(np.argmin(array.shape)), 0)) if is_long else [array]
 
 
 def from_constants(signals: Signals, seeds: np.ndarray) -> np.ndarray:

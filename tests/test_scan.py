@@ -104,6 +104,15 @@ def test_one_spike_in_a_long_table_is_found(rows):
         assert places(problem, "peak") == pytest.approx([times[at]], abs=10 / rows)
 
 
+@pytest.mark.parametrize(
+    ("rim", "radius", "a", "b"), [(10, 0.06, -0.4, 0.2), (2, 0.014, -0.88, -0.56), (10, 0.07, 0.4, -0.6)]
+)
+def test_both_sides_of_a_disc_as_wide_as_a_step_of_the_search_are_found(rim, radius, a, b):
+    heater = pk.Equation(lambda lap_u, x, y: lap_u + 1 + 1e3 * ((x - a) ** 2 + (y - b) ** 2 < radius**2))
+    problem = problem_of(pk.Disk(radius=rim), heater, pk.Dirichlet(u=0))
+    assert places(problem, "peak") == pytest.approx([a], abs=radius)
+
+
 def test_a_feature_far_beyond_a_stated_zone_is_named():
     terms = [pk.Equation(lambda u_t, t: u_t - 1e3 * (abs(t - 5e4) < 1e-3)), pk.Initial(u=0)]
     problem = pk.Problem(pk.Box(t=(0, inf)), ["u"], terms, zone=pk.Box(t=(0, 2)))

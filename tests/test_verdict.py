@@ -226,6 +226,18 @@ def test_a_latent_heat_that_the_solution_skips_is_named(capacity, has_space):
     assert solution.error["u"] > 0.1 and "narrow feature of 'equation' at t = 37" in solution.status
 
 
+def test_a_cross_flow_that_is_zero_does_not_make_a_channel_flow_look_undetermined():
+    def stokes(u_x, v_y, p_x, p_y, lap_u, lap_v):
+        return p_x - lap_u, p_y - lap_v, u_x + v_y
+
+    inlet, outlet = Dirichlet(u=lambda y: y * (1 - y), v=0), Dirichlet(p=0, on=SQUARE.face(x=1))
+    solution = briefly(pk.Problem(SQUARE, ["u", "v", "p"], [Equation(stokes), inlet, outlet]), 60)
+    solution.model.branches[0].scale[1] *= 1e-12  # as a long run leaves it
+    solution.model.branches[0].offset[1] = 0
+    found = inquiry.Inquiry(solution)
+    assert found.unique and max(found.error.values()) < 1e-2
+
+
 def test_a_comparison_has_no_error_estimate():
     with pytest.raises(TypeError, match="comparison"):
         constant(problem_of(LINE, LAPLACE, Dirichlet(u=1)), 1).evaluate_error(lambda u: u > 0.5, x=0.3)

@@ -21,6 +21,7 @@ from pinnkit.training.windows import Marched, obstacle_to_marching
 
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6
+_SETTLED = 1e-2
 _REFINED_RICHNESS = 2.5
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
@@ -92,6 +93,8 @@ class Inquiry:
         self._adopt(estimate := FromResiduals.of(self.problem, self.result.model, self.rng, richness))
         if max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
             return
+        if max(correction.residual for correction in estimate.corrections) > _SETTLED and not is_linear(self.problem):
+            return  # the equation was linearised far from any solution, and the error already says so
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
             # Enough initial values always determine such a solution.
             more = "more " * isinstance(self.result.model, Marched)

@@ -15,6 +15,7 @@ from pinnkit.training.model import FieldModel
 from pinnkit.training.objective import Objective
 from pinnkit.training.scaling import Size, measured_sizes, residual_scale, rms
 
+_LEAST_SPREAD = 1e-4  # of a field's scale
 _MOST_GROWTH = 30.0
 
 
@@ -78,7 +79,7 @@ def field_sizes(problem: Problem, model: FieldModel, rng: np.random.Generator) -
     sizes = measured_sizes(problem, model, rng)
     for field, size in sizes.items():
         branch, column = model.locate(field)
-        floor = 1e-4 * float(branch.scale[column]) * (size.mean if branch.positive[column] else 1)
+        floor = _LEAST_SPREAD * float(branch.scale[column]) * (size.mean if branch.positive[column] else 1)
         sizes[field] = Size(size.mean, max(size.spread, floor, problem.least_spreads.get(field, 0.0)))
     return sizes
 
@@ -98,12 +99,17 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
     return widened
 
 
-def review(objective: Objective, smooth: bool = False) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
+def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
     """The review, and each constraint's fresh points with the residuals there.
 
-    If `smooth`, a narrow feature adds to a term's scale by its mass and not by its far larger root mean square.
+    If `for_verdict`, a narrow feature adds to a term's scale by its mass and not by its far larger root mean square.
     """
     sizes, findings, pools = field_sizes(objective.problem, objective.model, objective.rng), {}, {}
+    if for_verdict:  # training may have shrunk the scale of a field that is zero, as a cross flow is, without end
+        sizes = {
+            f: Size(own.mean, max(own.spread, _LEAST_SPREAD * objective.stated_sizes[f].spread))
+            for f, own in sizes.items()
+        }
     units = dict.fromkeys(objective.problem.unknowns, np.inf)
     # A solution that has outgrown what the problem states must not make a missed condition look small.
     most = {f: _MOST_GROWTH * size.spread for f, size in objective.stated_sizes.items()}
@@ -114,7 +120,7 @@ def review(objective: Objective, smooth: bool = False) -> tuple[Review, dict[Con
         residuals, sensitivities = pool.sensitivities()
         yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
         parts = _with_curvature(pool, sensitivities, sizes)
-        if smooth and pool.weights is not None:
+        if for_verdict and pool.weights is not None:
             roots = pool.model.tensor(np.minimum(pool.weights, 1) ** 0.5)
             parts = {q: (own, (slopes.movedim(1, -1) * roots).movedim(-1, 1)) for q, (own, slopes) in parts.items()}
         scale = residual_scale(problem, residuals, parts, yardsticks, pool.stretch)

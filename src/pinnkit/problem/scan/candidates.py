@@ -26,6 +26,8 @@ def _zeros_on_lines(signals: Signals, lines: np.ndarray, column: int, ranks: np.
     sizes = np.nan_to_num(np.abs(levels), nan=np.inf, posinf=np.inf)
     padded = np.pad(sizes, ((0, 0), (0, 0), (1, 1)), constant_values=np.inf)
     is_event = (sizes < padded[..., :-2]) & (sizes <= padded[..., 2:]) & (sizes < sizes.max(axis=2, keepdims=True))
+    # Of two roots that are close, only one may lie next to a least size.
+    is_event[..., 1:] |= (levels[..., :-1] * levels[..., 1:] < 0) & ~is_event[..., :-1]
     which, line, index = np.nonzero(is_event)
     typical = np.median(sizes[..., ::8].reshape(len(sizes), -1), axis=1).clip(1e-300, 1e300)
     # A level that ignores the other columns has the same event on every line. Those take turns with the rest.

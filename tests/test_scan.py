@@ -104,13 +104,21 @@ def test_one_spike_in_a_long_table_is_found(rows):
         assert places(problem, "peak") == pytest.approx([times[at]], abs=10 / rows)
 
 
-@pytest.mark.parametrize(
-    ("rim", "radius", "a", "b"), [(10, 0.06, -0.4, 0.2), (2, 0.014, -0.88, -0.56), (10, 0.07, 0.4, -0.6)]
-)
-def test_both_sides_of_a_disc_as_wide_as_a_step_of_the_search_are_found(rim, radius, a, b):
-    heater = pk.Equation(lambda lap_u, x, y: lap_u + 1 + 1e3 * ((x - a) ** 2 + (y - b) ** 2 < radius**2))
-    problem = problem_of(pk.Disk(radius=rim), heater, pk.Dirichlet(u=0))
-    assert places(problem, "peak") == pytest.approx([a], abs=radius)
+@pytest.mark.parametrize("seed", range(24))
+def test_points_are_graded_into_a_small_patch_of_any_shape(seed):
+    rng, axes = np.random.default_rng(seed), 2 + seed % 2
+    centre, radius = rng.integers(-25, 25, axes) / 50, rng.choice([2e-3, 3e-3, 6e-3, 4e-4])
+
+    def is_inside(x):
+        offsets = (x - torch.tensor(centre)) / radius
+        squares = (offsets**2).sum(dim=1)
+        return (squares < 1) & (squares > (0, 0.25, 0)[seed % 3]) & (offsets[:, 0] > (-2, -2, 0)[seed % 3])
+
+    domain = pk.Box(x=[(-1, 1)] * axes)
+    problem = problem_of(domain, pk.Equation(lambda lap_u, x: lap_u + 1e3 * is_inside(x)), pk.Dirichlet(u=0))
+    points, weights = problem.graded_sample(4096, rng, problem.equations[0].place)
+    share = (pi / 4, pi / 6)[axes - 2] * radius**axes * (1, 1 - 0.5**axes, 0.5)[seed % 3]
+    assert np.mean(weights * is_inside(torch.tensor(points.coordinates)).numpy()) == pytest.approx(share, rel=0.6)
 
 
 def test_a_feature_far_beyond_a_stated_zone_is_named():

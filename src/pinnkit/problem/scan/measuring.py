@@ -144,6 +144,25 @@ def _confirmed(signals: Signals, spots: list[_Spot], seeds: np.ndarray) -> list[
     return [spot for spot in spots if id(spot) not in false]
 
 
+def _islands(signals: Signals, spots: list[_Spot]) -> list[_Spot]:
+    """A peak for each break around which a wider shell is calm: it bounds a small patch, of whatever shape."""
+    spots = sorted((spot for spot in spots if (spot.widths == 0).sum() > 1), key=lambda spot: -spot.rank)[:96]
+    if not spots:
+        return []
+    points, radii = np.array([spot.point for spot in spots]), _SCALES[_SCALES < 3 * NARROW][:21][::-1]
+    directions = np.random.default_rng(0).normal(size=(8, points.shape[1]))
+    directions = np.r_[directions, -directions] / np.linalg.norm(np.r_[directions, directions], axis=1, keepdims=True)
+    shells = points[:, None, None] + radii[:, None, None] * directions * signals.spans
+    values = signals(shells.clip(EDGE, 1 - EDGE).reshape(-1, points.shape[1])).reshape(-1, *shells.shape[:-1])
+    ranges = np.nan_to_num(np.ptp(values, axis=-1))
+    is_calm = (ranges < 0.1 * np.maximum.accumulate(ranges, axis=-1)).any(axis=0)
+    return [
+        _Spot(spot.point, np.full(len(spot.point), radii[calm.argmax()] / 3), "peak", spot.strength, 0.0)
+        for spot, calm in zip(spots, is_calm, strict=True)
+        if calm.any()
+    ]
+
+
 def _is_in_place(signals: Signals, spot: _Spot) -> bool:
     """Whether the place reaches a spot, or the line or plane that it extends along."""
     units = signals.rng.random((64, len(signals.free)))
@@ -221,6 +240,8 @@ def features_at(signals: Signals, term: str, points: np.ndarray, seeds: np.ndarr
     sheets = {across: own for across, own in sheets.items() if len(own) > 2}
     for across, own in sheets.items():
         yield _feature(signals, term, own, 1 / SEED_LINES / len(sheets), across)
+    if not sheets:  # along which every point looks like an island
+        peaks = _distinct(signals, peaks + _islands(signals, spots), most)
     strongest = max((own[0].strength for own in sheets.values()), default=0.0)
     yield from (
         replace(_feature(signals, term, [spot]), has_unlisted=len(peaks) == most)

@@ -113,7 +113,6 @@ def calls():
         "predict at 1 point": lambda: solution.predict(x=0.1, t=0.2),
         "predict at 1e6": lambda: solution.predict(x=x, t=x),
         "evaluate u_xx at 1e6": lambda: solution.evaluate("u_xx", x=x, t=x),
-        "check, no classical solver": lambda: solution.check(classical_seconds=0),
         "plot": lambda: (solution.plot().canvas.draw(), plt.close()),
         "1e6 points round a hole": lambda: holed.sample(10**6, rng),
         "1e5 points on its boundary": lambda: holed.sample(10**5, rng, holed.domain.boundary),

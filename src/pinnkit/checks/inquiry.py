@@ -21,7 +21,6 @@ from pinnkit.training.windows import Marched, obstacle_to_marching
 
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6
-_SETTLED = 1e-2
 _REFINED_RICHNESS = 2.5
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
@@ -93,16 +92,16 @@ class Inquiry:
         self._adopt(estimate := FromResiduals.of(self.problem, self.result.model, self.rng, richness))
         if max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
             return
-        if max(correction.residual for correction in estimate.corrections) > _SETTLED and not is_linear(self.problem):
-            return  # the equation was linearised far from any solution, and the error already says so
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
             # Enough initial values always determine such a solution.
             more = "more " * isinstance(self.result.model, Marched)
             self.faults.append(f"Errors grow too much for one network to be checked. Solve it with {more}windows=.")
             return
+        is_unsettled = max(own.residual for own in estimate.corrections) > CLEAR and not is_linear(self.problem)
         self._not_unique(
             "The fields can change with next to no change in any residual, or the problem is that "
             "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
+            + " If there is none, this is just too far from a solution to tell: try another seed." * is_unsettled
         )
 
     def _may_branch(self) -> bool:

@@ -101,7 +101,8 @@ class Inquiry:
         self._not_unique(
             "The fields can change with next to no change in any residual, or the problem is that "
             "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
-            + " If there is none, this is just too far from a solution to tell: try another seed." * is_unsettled
+            + " Or this is too far from a solution to tell: try another seed."
+            * is_unsettled
         )
 
     def _may_branch(self) -> bool:

@@ -94,7 +94,7 @@ def _far(problem: Problem) -> float:
 
 
 def _samplers(problem: Problem) -> list[Sampler]:
-    finite = np.isfinite(problem.domain.high - problem.domain.low)
+    finite = ~problem.domain.is_endless
     laws = zip(finite, problem.centre, problem.spread, strict=True)
     return [Adaptive() if own else _Wide(centre, spread, _far(problem)) for own, centre, spread in laws]
 
@@ -187,7 +187,7 @@ class ErrorEquation:
         if domain.is_bounded:
             return self.model.tensor(np.empty((0, self.size)))
         points = problem.sample(32, self.rng).coordinates
-        offsets = (points - problem.centre) * np.isinf(domain.high - domain.low)
+        offsets = (points - problem.centre) * domain.is_endless
         reach = np.abs(offsets / problem.spread).max(axis=1, keepdims=True)
         rings = np.concatenate([points + offsets * (d / reach - 1) for d in (_far(problem) / 2, _far(problem), 1e9)])
         inside = domain.contains(rings[:64]) & domain.contains(rings[32:])

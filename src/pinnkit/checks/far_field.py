@@ -53,7 +53,7 @@ def _relative_residuals(
 def _by_residuals(
     problem: Problem, model: FieldModel, spreads: dict[str, float], rng: np.random.Generator
 ) -> Iterator[Shell]:
-    endless = np.isinf(problem.domain.high - problem.domain.low)
+    endless = problem.domain.is_endless
     for constraint in (c for c in problem.constraints if c.kind in ("equation", "boundary", "initial")):
         points = problem.sample(_POINTS, rng, constraint.place)
         varies = endless & (points.coordinates != points.coordinates[:1]).any(axis=0)
@@ -94,7 +94,7 @@ def far_error(measure: Measure, estimate: ErrorEstimate, rng: np.random.Generato
     if not (largest := max(sizes, default=0.0)):
         return 0.0, ""
     points, errors = next(shell for shell, size in zip(shells, sizes, strict=True) if size >= largest / 3)
-    worst, endless = points[errors.argmax()], np.isinf(problem.domain.high - problem.domain.low)
+    worst, endless = points[errors.argmax()], problem.domain.is_endless
     return largest, (
         f"Far out, as at {position(problem.axes.labels, worst, endless, np.abs(worst))}, the error is about "
         f"{largest:.0e}. A network levels off far out: solve for a field that does, cut the axis short, or set zone=."

@@ -23,7 +23,7 @@ _REACH, _REACH_OF_A_FIT = (1.0, 20.0), 3.0
 
 def reaches(problem: Setting, points: np.ndarray) -> np.ndarray:
     """How many spreads from the centre each point lies, along the infinite columns."""
-    endless = np.isinf(problem.domain.high - problem.domain.low)
+    endless = problem.domain.is_endless
     return (np.abs(points - problem.centre) / problem.spread)[:, endless].max(axis=1, initial=0)
 
 
@@ -62,7 +62,7 @@ class Measure:
         self.reach = _REACH_OF_A_FIT
         if not (problem.domain.is_bounded or problem.observations):
             self.reach = self._varying_reach(rng)
-            for column in np.flatnonzero(np.isinf(problem.domain.high - problem.domain.low)).tolist():
+            for column in np.flatnonzero(problem.domain.is_endless).tolist():
                 samplers[column] = _Windowed(problem.centre[column], self.reach * problem.spread[column])
         samples = {}
         for region in dict.fromkeys(map(problem.region, problem.fields)):
@@ -77,7 +77,7 @@ class Measure:
     def _varying_reach(self, rng: np.random.Generator) -> float:
         """The spreads within which some field is still over 2% of its range from its value far out."""
         problem, points = self.problem, self.problem.sample(512, rng).coordinates
-        offsets = (points - problem.centre) * np.isinf(problem.domain.high - problem.domain.low)
+        offsets = (points - problem.centre) * problem.domain.is_endless
         near, far = self.result.model_values(points), self.result.model_values(points + 1e4 * offsets)
         varies = np.any([np.abs(near[f] - far[f]) > 0.02 * np.ptp(np.nan_to_num(near[f])) for f in near], axis=0)
         return float(np.clip(reaches(problem, points)[varies].max(initial=0), *_REACH))

@@ -39,6 +39,10 @@ class Obstacle:
     names_features: bool = False
 
 
+def is_near(problem: Problem, features: Sequence[Feature], points: np.ndarray) -> np.ndarray:
+    return local_lengths(problem, features, points).min(axis=1) < _NEAR
+
+
 def _is_transport(problem: Problem) -> bool:
     return problem.axes.width > 1 and TIME in problem.axes and max(map(problem.order, problem.fields)) == 1
 
@@ -84,7 +88,7 @@ def find_obstacle(problem: Problem, pools: Mapping[Constraint, tuple[Batch, Tens
     # A narrow feature takes most of the residual's square however weak it is, so it must take some of its size too.
     masses, energies = (volumes * sizes**power / max(volumes @ sizes**power, 1e-300) for power in (1, 2))
     suspects = problem.features[:: 1 + len(problem.features) // _MOST_SUSPECTS]
-    nears = [local_lengths(problem, [feature], points).min(axis=1) < _NEAR for feature in suspects]
+    nears = [is_near(problem, [feature], points) for feature in suspects]
     shares = [np.sqrt(masses[near].sum() * energies[near].sum()) - volumes[near].sum() for near in nears]
     if max(shares, default=0) > 0.15:
         blamed = [feature for feature, share in zip(suspects, shares, strict=True) if share > max(shares) / 3]

@@ -8,20 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.checks.obstacles import is_near
 from pinnkit.geometry.places import Points
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.grading import local_lengths
 from pinnkit.problem.scan.known import AlongSolution
 from pinnkit.problem.scan.search import find_along
 from pinnkit.training.batch import Batch
 from pinnkit.training.evaluation import Evaluation
 from pinnkit.training.model import FieldModel
 from pinnkit.training.scaling import Size, unit_size
-
-_NEAR = 0.1  # of a column's spread
 
 
 @torch.no_grad()
@@ -55,6 +53,6 @@ def skipped(problem: Problem, pool: Batch, features: Sequence[Feature], sizes: d
         if quantity.of_field
     ]
     typical = np.median((torch.stack(parts).sum(dim=0).cpu().numpy() / roots)[:, roots >= np.median(roots)], axis=1)
-    is_near = local_lengths(problem, features, pool.points.coordinates).min(axis=1) < _NEAR
-    masses = residuals.abs().nan_to_num(0, 0, 0).cpu().numpy() @ (roots * is_near) / (roots @ roots)
+    near = is_near(problem, features, pool.points.coordinates)
+    masses = residuals.abs().nan_to_num(0, 0, 0).cpu().numpy() @ (roots * near) / (roots @ roots)
     return float((masses / typical.clip(1e-300)).max())

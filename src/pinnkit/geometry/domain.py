@@ -67,8 +67,13 @@ class Domain(Place):
         return Box.on(self.axes, self.bounds)
 
     @property
+    def is_endless(self) -> np.ndarray:
+        """For each column, whether the domain is infinite along it."""
+        return np.isinf(self.high - self.low)
+
+    @property
     def is_bounded(self) -> bool:
-        return bool(np.isfinite(self.high - self.low).all())
+        return not self.is_endless.any()
 
     @property
     def core(self) -> np.ndarray:

@@ -69,7 +69,7 @@ def focus_on_data(problem: Setting, zone: Box | None) -> None:
     if not (columns := _stated_focus(problem.domain, zone, problem.constraints)[2]):
         return
     domain, centre, spread = problem.domain, problem.centre, problem.spread
-    finite, line = np.isfinite(domain.high - domain.low), np.isinf(domain.low) & np.isinf(domain.high)
+    finite, line = ~domain.is_endless, np.isinf(domain.low) & np.isinf(domain.high)
     sources = [_source_cloud(c, centre, spread, finite) for c in problem.constraints if not c.readings]
     is_forced = np.zeros_like(finite)
     for column in columns:
@@ -116,7 +116,7 @@ def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
     Each derivative is sized as its coefficient over the lengths that it is taken along.
     """
     problem = known.problem
-    endless = np.isinf(problem.domain.high - problem.domain.low)
+    endless = problem.domain.is_endless
     is_time = np.array(problem.axes.labels) == TIME
     outward = np.where(np.isinf(problem.domain.high), 1, -1)
     # Infinite space axes stretch together. Infinite time sets no length in space, nor the other way round.

@@ -20,7 +20,7 @@ def exterior_columns(domain: Domain) -> list[int]:
     """The infinite columns of a domain that lies outside a shape, if there are several."""
     if isinstance(domain, Box) or domain.is_bounded:
         return []
-    columns = np.flatnonzero(np.isinf(domain.high - domain.low) & np.less(*domain.core)).tolist()
+    columns = np.flatnonzero(domain.is_endless & np.less(*domain.core)).tolist()
     return columns if len(columns) > 1 else []
 
 

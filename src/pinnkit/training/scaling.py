@@ -212,7 +212,7 @@ def _amplitudes(problem: Problem, batch: IntegralBatch, unit: dict[str, Size]) -
     """The size at which fields that fill the focus give an integral its value."""
     values, quantities = batch.evaluations[0](), [q for q in batch.constraint.quantities if q.of_field]
     offsets = (batch.points.coordinates - problem.centre) / problem.spread
-    shape = batch.model.tensor(np.exp(-(offsets**2) @ np.isinf(problem.domain.high - problem.domain.low)))
+    shape = batch.model.tensor(np.exp(-(offsets**2) @ problem.domain.is_endless))
 
     def miss(amplitude: float) -> float:
         raised = {

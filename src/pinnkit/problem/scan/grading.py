@@ -114,17 +114,14 @@ class Grading:
     def _unit(self, block: np.ndarray) -> np.ndarray:
         """Numbers in which ordinary points are about evenly spread."""
         problem = self.problem
-        endless = np.isinf(problem.domain.high - problem.domain.low)
+        endless = problem.domain.is_endless
         return np.where(endless, np.arctan((block - problem.centre) / problem.spread), block)
 
     def _spanned(self, blocks: np.ndarray, unit: np.ndarray) -> np.ndarray:
         """Points in some blocks, which take turns."""
         problem, ends = self.problem, self._unit(blocks)[np.arange(len(unit)) % len(blocks)]
-        values, endless = (
-            ends[:, 0] + unit * (ends[:, 1] - ends[:, 0]),
-            np.isinf(problem.domain.high - problem.domain.low),
-        )
-        values = np.where(endless, problem.centre + problem.spread * np.tan(values), values)
+        values = ends[:, 0] + unit * (ends[:, 1] - ends[:, 0])
+        values = np.where(problem.domain.is_endless, problem.centre + problem.spread * np.tan(values), values)
         return np.where(blocks[0, 0] == blocks[0, 1], blocks[0, 0], values)
 
     def _in_use(self, ordinary: int) -> tuple[list[_Zone], int]:

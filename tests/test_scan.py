@@ -121,6 +121,14 @@ def test_points_are_graded_into_a_small_patch_of_any_shape(seed):
     assert np.mean(weights * is_inside(torch.tensor(points.coordinates)).numpy()) == pytest.approx(share, rel=0.6)
 
 
+@pytest.mark.parametrize(("axes", "radius", "seed"), [(5, 1e-2, 0), (5, 1e-5, 1), (6, 1e-2, 1), (6, 1e-5, 0)])
+def test_a_small_ball_is_found_in_many_dimensions(axes, radius, seed):
+    centre = torch.tensor(np.random.default_rng(seed).uniform(0.2, 0.8, axes))
+    heater = pk.Equation(lambda lap_u, x: lap_u + 1 + 1e3 * (((x - centre) ** 2).sum(dim=1) < radius**2))
+    problem = problem_of(pk.Box(x=[(0, 1)] * axes), heater, pk.Dirichlet(u=0))
+    assert places(problem, "peak") == pytest.approx([float(centre[0])], abs=radius)
+
+
 def test_a_feature_far_beyond_a_stated_zone_is_named():
     terms = [pk.Equation(lambda u_t, t: u_t - 1e3 * (abs(t - 5e4) < 1e-3)), pk.Initial(u=0)]
     problem = pk.Problem(pk.Box(t=(0, inf)), ["u"], terms, zone=pk.Box(t=(0, 2)))

@@ -6,9 +6,13 @@ from pinnkit.problem.scan.signals import EDGE, Signals
 
 SEED_LINES = 16
 _LEVEL_SAMPLES = 2**13
-_MOST_POINTS = 4096, 384  # along one column, and along several
 _DENSE_LINE = 2**15
 _DENSE_GRID = {2: 192, 3: 32}
+
+
+def _most_points(width: int) -> int:
+    """Each further column that is pinned about doubles the points that a feature's centre competes with."""
+    return 4096 if width == 1 else 384 * 2 ** max(0, width - 3)
 
 
 def _along(points: np.ndarray, column: int | np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -33,7 +37,7 @@ def _zeros_on_lines(signals: Signals, lines: np.ndarray, column: int, ranks: np.
     # A level that ignores the other columns has the same event on every line. Those take turns with the rest.
     alike = np.unique(np.column_stack([which, index, sizes[is_event]]), axis=0, return_inverse=True)[1]
     turns = np.argsort(np.argsort(alike, kind="stable")) - np.r_[0, np.bincount(alike).cumsum()][alike]
-    order = np.lexsort((sizes[is_event] / typical[which], turns, -ranks[line]))[: _MOST_POINTS[lines.shape[1] > 1]]
+    order = np.lexsort((sizes[is_event] / typical[which], turns, -ranks[line]))[: _most_points(lines.shape[1])]
     which, line, centre, rows = which[order], line[order], grid[index[order]], np.arange(len(order))
     if not len(order):
         return line, centre, centre
@@ -85,9 +89,7 @@ def from_levels(signals: Signals, seeds: np.ndarray) -> np.ndarray:
         first_hand += [found] * (points is seeds)
         points, ranks = np.concatenate([found, points]), np.r_[own, ranks]
         order = np.argsort(-ranks, kind="stable")
-        kept = order[
-            np.sort(np.unique(points[order].round(11), axis=0, return_index=True)[1])[: _MOST_POINTS[width > 1]]
-        ]
+        kept = order[np.sort(np.unique(points[order].round(11), axis=0, return_index=True)[1])[: _most_points(width)]]
         points, ranks = points[kept], ranks[kept]
     return np.concatenate([points[ranks > 0], *first_hand])
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import pinnkit as pk
-from pinnkit.training import linearisation
-from pinnkit.training.compiled import Compiler
-from pinnkit.training.jacobian import StreamedJacobian
-from pinnkit.training.layered import LayeredJacobian
+from pinnkit.objective import linearisation
+from pinnkit.optim.compiled import Compiler
+from pinnkit.optim.jacobian import StreamedJacobian
+from pinnkit.optim.layered import LayeredJacobian
 
 
 def objective(model, points):

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import pinnkit as pk
+from pinnkit.model.coverage import ExtrapolationWarning
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.training.coverage import ExtrapolationWarning
 
-pytestmark = pytest.mark.filterwarnings("error::pinnkit.training.coverage.ExtrapolationWarning")
+pytestmark = pytest.mark.filterwarnings("error::pinnkit.model.coverage.ExtrapolationWarning")
 PLATE = pk.Box(x=(0, 2), y=(0, 1)) - pk.Disk((1, 0.5), 0.3)
 
 

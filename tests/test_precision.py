@@ -7,7 +7,7 @@ import sympy
 import torch
 
 import pinnkit as pk
-from pinnkit.training.compiled import Compiler
+from pinnkit.optim.compiled import Compiler
 
 # torch warns of its own internals when it first loads forward mode or the compiler.
 

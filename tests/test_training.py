@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import pinnkit as pk
-from pinnkit.training.jacobian import Block, Jacobian
+from pinnkit.optim.jacobian import Block, Jacobian
 
 CASE = pk.problems.sine_poisson(waves=0.5)
 X = np.linspace(0, 1, 50)
@@ -323,8 +323,8 @@ def test_a_default_network_goes_on_growing_and_the_users_own_does_not(tmp_path):
 
 def test_default_training_does_not_compile_under_a_short_limit(monkeypatch):
     monkeypatch.setattr("pinnkit.training.automatic.pilot._MOST_PARAMETERS_FOR_GAUSS_NEWTON", 0)
-    monkeypatch.setattr("pinnkit.training.optimisers.adam._WORK_THAT_REPAYS_COMPILING", 0)
-    monkeypatch.setattr("pinnkit.training.optimisers.adam.Compiler", lambda: pytest.fail("It compiled."))
+    monkeypatch.setattr("pinnkit.optim.adam._WORK_THAT_REPAYS_COMPILING", 0)
+    monkeypatch.setattr("pinnkit.optim.adam.Compiler", lambda: pytest.fail("It compiled."))
     solution = solve(model=pk.nn.MLP([1, 3, 1]), seconds=50, callbacks=lambda so_far: len(so_far.history) > 0)
     assert solution.history[0]["stage"] == "Adam"
 

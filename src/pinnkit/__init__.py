@@ -5,6 +5,11 @@ from pinnkit.geometry.box import Box, Parameters
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.shapes import Ball, Disk, Polygon
 from pinnkit.io.container import FileError
+from pinnkit.model.coverage import ExtrapolationWarning
+from pinnkit.objective.objective import Objective
+from pinnkit.optim.adam import Adam
+from pinnkit.optim.gauss_newton import GaussNewton
+from pinnkit.optim.lbfgs import LBFGS
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
@@ -22,12 +27,7 @@ from pinnkit.problem.terms import (
     Robin,
 )
 from pinnkit.solution import Report, Solution, load, solve
-from pinnkit.training.coverage import ExtrapolationWarning
-from pinnkit.training.objective import Objective
-from pinnkit.training.optimisers.adam import Adam
-from pinnkit.training.optimisers.gauss_newton import GaussNewton
-from pinnkit.training.optimisers.lbfgs import LBFGS
-from pinnkit.training.regrid import AdaptGrid, RefineGrid
+from pinnkit.training.optimisers.regrid import AdaptGrid, RefineGrid
 
 __version__ = "0.1.0"
 

@@ -19,26 +19,26 @@ from pinnkit.checks.expressions import errors_of
 from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.report import Findings
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.inference.posterior import Recorded
+from pinnkit.inference.result import Result
 from pinnkit.io import container
 from pinnkit.io.checkpoint import Checkpoint
 from pinnkit.io.fields import export_fields
 from pinnkit.io.programs import export_model
 from pinnkit.io.solutions import Origin, describe_solution, require_solved, restore_solution
 from pinnkit.io.writing import Location, resolved
+from pinnkit.model.contributions import hybrid_shares
+from pinnkit.model.coverage import Coverage
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
 from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
-from pinnkit.training.contributions import hybrid_shares
-from pinnkit.training.coverage import Coverage
 from pinnkit.training.history import Verdict
 from pinnkit.training.keywords import explains_keywords
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.posterior import Recorded
-from pinnkit.training.regrid import Regrid
+from pinnkit.training.optimisers.regrid import Regrid
 from pinnkit.training.request import Request, checked_device
-from pinnkit.training.result import Result
 from pinnkit.training.train import Outcome, train
 
 if TYPE_CHECKING:

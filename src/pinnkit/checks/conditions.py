@@ -5,9 +5,9 @@ import numpy as np
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.places import Points
+from pinnkit.model.fields import FieldModel
+from pinnkit.objective.batch import Batch
 from pinnkit.problem.problem import Problem
-from pinnkit.training.batch import Batch
-from pinnkit.training.model import FieldModel
 
 
 def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Generator) -> str | None:

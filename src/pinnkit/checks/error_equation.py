@@ -21,19 +21,19 @@ from pinnkit.checks.leftover import Damping
 from pinnkit.checks.obstacles import Obstacle, find_obstacle
 from pinnkit.checks.thresholds import skipped, thresholds
 from pinnkit.geometry.places import Points
+from pinnkit.model.fields import FieldModel
 from pinnkit.nn.combined import count_trained, parameter_columns
+from pinnkit.objective.batch import Batch, chunks, expression_gradients
+from pinnkit.objective.objective import Objective
+from pinnkit.objective.penalties import unpenalised_copy
+from pinnkit.objective.review import field_sizes, review
+from pinnkit.objective.sizes import Size, rms
+from pinnkit.optim.jacobian import Block, Jacobian
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.known import is_linear
 from pinnkit.sampling import Adaptive, Sampler
-from pinnkit.training.batch import Batch, chunks, expression_gradients
-from pinnkit.training.jacobian import Block, Jacobian
-from pinnkit.training.model import FieldModel
-from pinnkit.training.objective import Objective
-from pinnkit.training.penalties import unpenalised_copy
-from pinnkit.training.review import field_sizes, review
-from pinnkit.training.scaling import Size, rms
 
 _MOST_TANGENTS = 2000
 _DAMPING = 1e-22

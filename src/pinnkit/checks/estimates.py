@@ -10,13 +10,13 @@ import torch
 from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.checks.windows import corrections_by_window
 from pinnkit.geometry.places import Points
+from pinnkit.inference.posterior import Posterior
+from pinnkit.model.fields import FieldModel
+from pinnkit.model.windows import Marched
+from pinnkit.objective.batch import chunks, expression_batch
+from pinnkit.objective.sizes import Size, unit_size
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.problem import Problem
-from pinnkit.training.batch import chunks, expression_batch
-from pinnkit.training.model import FieldModel
-from pinnkit.training.posterior import Posterior
-from pinnkit.training.scaling import Size, unit_size
-from pinnkit.training.windows import Marched
 
 Function = TypeVar("Function", bound=Callable)
 

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import torch
 
+from pinnkit.model.fields import FieldModel
+from pinnkit.objective.batch import chunks
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.search import find_in_values
-from pinnkit.training.batch import chunks
-from pinnkit.training.model import FieldModel
 
 _MOST_COLUMNS = 3
 _MOST_FRONTS = 4

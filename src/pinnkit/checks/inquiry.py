@@ -12,12 +12,12 @@ from pinnkit.checks.estimates import ErrorEstimate, FromReadings, FromResiduals,
 from pinnkit.checks.far_field import far_error, feature_too_far
 from pinnkit.checks.measure import CLEAR, Measure
 from pinnkit.checks.obstacles import Obstacle
+from pinnkit.inference.result import Result
+from pinnkit.model.windows import Marched, obstacle_to_marching
 from pinnkit.problem.binding import bind
 from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.known import is_linear
-from pinnkit.training.result import Result
-from pinnkit.training.windows import Marched, obstacle_to_marching
 
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6

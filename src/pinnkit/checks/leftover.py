@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
+from pinnkit.objective.batch import Batch
+from pinnkit.objective.sizes import Size, unit_size
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.grading import local_lengths
-from pinnkit.training.batch import Batch
-from pinnkit.training.scaling import Size, unit_size
 
 # The share of an axis's spread below which the error's basis resolves no curved jump.
 _UNRESOLVED = 0.2

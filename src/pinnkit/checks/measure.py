@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from pinnkit.geometry.places import Place, Points
+from pinnkit.inference.result import Result
+from pinnkit.model.windows import Marched
+from pinnkit.objective.sizes import estimate_sizes
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.setting import Setting
 from pinnkit.sampling import Sampler, Sobol
-from pinnkit.training.result import Result
-from pinnkit.training.scaling import estimate_sizes
-from pinnkit.training.windows import Marched
 
 CLEAR = 0.03  # a relative error below which a solution has its true shape
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from pinnkit.training.misfit import Misfit
-from pinnkit.training.result import Result
+from pinnkit.inference.misfit import Misfit
+from pinnkit.inference.result import Result
 
 _REMEDY = "Check the equation, the units and sigma=, or train for longer."
 # The largest relative misfit that a fit of the noise may leave, when the readings are too few to test for noise.

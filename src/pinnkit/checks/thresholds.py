@@ -10,16 +10,16 @@ from torch import Tensor
 
 from pinnkit.checks.obstacles import is_near
 from pinnkit.geometry.places import Points
+from pinnkit.model.evaluation import Evaluation
+from pinnkit.model.fields import FieldModel
+from pinnkit.objective.batch import Batch
+from pinnkit.objective.sizes import Size, unit_size
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.scan.known import AlongSolution
 from pinnkit.problem.scan.search import find_along
-from pinnkit.training.batch import Batch
-from pinnkit.training.evaluation import Evaluation
-from pinnkit.training.model import FieldModel
-from pinnkit.training.scaling import Size, unit_size
 
 
 @torch.no_grad()

@@ -7,10 +7,10 @@ from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.obstacles import of_features
 from pinnkit.checks.readings import misfit_doubts, noise_level
 from pinnkit.checks.report import Findings
+from pinnkit.inference.result import Result
+from pinnkit.model.windows import Marched
 from pinnkit.training.history import History, Reason, Status, Verdict
-from pinnkit.training.result import Result
 from pinnkit.training.train import AFTER_A_BREAK, Outcome
-from pinnkit.training.windows import Marched
 
 # The relative error that counts as solved where the user states none, without readings and with them.
 TOLERANCE, TOLERANCE_OF_A_FIT = 1e-3, 1e-2

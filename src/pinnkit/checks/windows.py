@@ -9,10 +9,10 @@ import numpy as np
 
 from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.geometry.places import Points
+from pinnkit.model.windows import Marched, Window
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.problem import Problem
-from pinnkit.training.windows import Marched, Window
 
 
 def corrections_by_window(

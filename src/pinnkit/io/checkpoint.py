@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from pinnkit.inference.result import Result
 from pinnkit.io import container, fingerprint
 from pinnkit.io.container import Document, FileError, reading
 from pinnkit.io.graph import Decoder, encode
@@ -12,13 +13,12 @@ from pinnkit.io.models import restore_model
 from pinnkit.io.solutions import Origin, as_saved, describe_solution
 from pinnkit.io.versions import source_digest
 from pinnkit.io.writing import Location, require_writable, resolved
+from pinnkit.model.windows import Marched
+from pinnkit.optim.team import ALONE, Team
 from pinnkit.training.loop import Plan, Stop
 from pinnkit.training.request import Request
-from pinnkit.training.result import Result
 from pinnkit.training.session import Session
-from pinnkit.training.team import ALONE, Team
 from pinnkit.training.train import outcome_of
-from pinnkit.training.windows import Marched
 
 _TRAINING_PER_WRITE = 20  # so writing takes a twentieth of the time
 

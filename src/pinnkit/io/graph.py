@@ -17,13 +17,13 @@ from pinnkit.io.container import Document
 from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model, restore_model
 from pinnkit.io.networks import as_array
+from pinnkit.model.fields import FieldModel
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.setting import Setting
 from pinnkit.training.history import History
-from pinnkit.training.model import FieldModel
 
-_PACKAGES = ("pinnkit.training.", "pinnkit.sampling.")
+_PACKAGES = tuple(f"pinnkit.{p}." for p in ("training", "sampling", "model", "objective", "optim", "inference"))
 _COLLECTIONS: dict[str, type] = {kind.__name__: kind for kind in (list, tuple, set, frozenset, deque)}
 _MAPPINGS: dict[str, type] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)}
 

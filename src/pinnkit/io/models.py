@@ -11,10 +11,10 @@ from pinnkit.geometry.axes import TIME
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.io.networks import Builder, Describer, as_array, part_of
 from pinnkit.io.settings import describe_formula, restore_formula
+from pinnkit.model.fields import Branch, FieldModel
+from pinnkit.model.windows import Marched
 from pinnkit.nn import DualNetwork
 from pinnkit.problem.setting import Setting
-from pinnkit.training.model import Branch, FieldModel
-from pinnkit.training.windows import Marched
 
 _DTYPES = {"float32": torch.float32, "float64": torch.float64}
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pinnkit.inference.result import Result
 from pinnkit.io.portable import Portable
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
 from pinnkit.problem.setting import Setting
-from pinnkit.training.result import Result
 
 
 class _Wrapped(nn.Module):

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from pinnkit.inference.posterior import Recorded
+from pinnkit.inference.result import Result
 from pinnkit.io import fingerprint
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.io.histories import describe_history, restore_history
@@ -17,18 +19,16 @@ from pinnkit.io.models import describe_model, restore_model
 from pinnkit.io.networks import as_array
 from pinnkit.io.settings import describe_setting, restore_setting
 from pinnkit.io.versions import versions
+from pinnkit.model.fields import FieldModel
+from pinnkit.objective.review import Finding, Review
+from pinnkit.objective.sizes import Size
+from pinnkit.objective.weighting import Prior, Weighting
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.history import History, Status, Verdict
 from pinnkit.training.loop import Snapshot
-from pinnkit.training.model import FieldModel
-from pinnkit.training.posterior import Recorded
 from pinnkit.training.request import Request
-from pinnkit.training.result import Result
-from pinnkit.training.review import Finding, Review
-from pinnkit.training.scaling import Size
 from pinnkit.training.train import Outcome
-from pinnkit.training.weighting import Prior, Weighting
 
 # What only the problem's terms can give. A solution that was loaded without them passes these on as they are.
 _FROM_TERMS = ("terms", "fit", "review", "uncertainty", "readings", "fingerprint")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import colours_for, legend
 from pinnkit.plot.subject import Exact, Subject
-from pinnkit.training.result import Result
 
 
 def solutions(

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from pinnkit.geometry.axes import as_floats
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.inference.result import Result
 from pinnkit.nn import HPKM, KAN, KANLayer
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

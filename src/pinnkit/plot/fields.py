@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import axes_or_new, legend
 from pinnkit.plot.subject import Exact, Subject, What
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,13 +9,13 @@ import numpy as np
 
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Points
+from pinnkit.inference.result import Result
+from pinnkit.objective.collocation import default_count
 from pinnkit.plot.canvas import BESIDE, label, legend
 from pinnkit.plot.section import Section
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
 from pinnkit.problem.focus import find_focus
 from pinnkit.problem.setting import Setting
-from pinnkit.training.collocation import default_count
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.inference.result import Result
+from pinnkit.model.contributions import hybrid_shares
+from pinnkit.model.coverage import Coverage
 from pinnkit.plot.canvas import axes_or_new, label, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.sweeps import XI_LABEL
-from pinnkit.training.contributions import hybrid_shares
-from pinnkit.training.coverage import Coverage
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

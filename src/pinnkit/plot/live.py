@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.fields import field
 from pinnkit.plot.training import loss
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

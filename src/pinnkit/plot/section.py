@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pinnkit.geometry.domain import Domain
+from pinnkit.model.coverage import Coverage
 from pinnkit.plot.canvas import colour_bar, colours_for, label
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
 from pinnkit.problem.setting import Setting
-from pinnkit.training.coverage import Coverage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

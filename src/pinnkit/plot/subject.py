@@ -8,9 +8,9 @@ import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.geometry.places import Points
+from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
 from pinnkit.problem.binding import bind
-from pinnkit.training.result import Result
 
 Function = Callable[..., Any]
 What = str | Function | list[Any] | tuple[Any, ...] | None

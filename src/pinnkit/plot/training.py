@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import axes_or_new, label, legend
-from pinnkit.training.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

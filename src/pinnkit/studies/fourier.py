@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
+from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
 from pinnkit.problem.setting import Setting
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values
-from pinnkit.training.result import Result
 
 
 def spectrum(

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from pinnkit.inference.result import Result
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values, relative_error, unseen_points
-from pinnkit.training.result import Result
 
 
 def input_noise(

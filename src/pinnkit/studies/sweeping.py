@@ -16,6 +16,7 @@ import torch
 from pinnkit.display import progress_bar
 from pinnkit.io import fingerprint
 from pinnkit.io.writing import Location, require_writable, resolved
+from pinnkit.optim.adam import Adam
 from pinnkit.problem.problem import Problem
 from pinnkit.problems.case import Case
 from pinnkit.solution import solve
@@ -24,7 +25,6 @@ from pinnkit.studies.archive import RunFile
 from pinnkit.studies.run import Record, Run
 from pinnkit.studies.sweep_table import Sweep
 from pinnkit.studies.truth import Exact, exact_values, unseen_points
-from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.contract import Stage
 
 TENTHS = tuple(tenth / 10 for tenth in range(11))

@@ -12,17 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.model.fields import FieldModel
 from pinnkit.nn import HPKM
+from pinnkit.objective.batch import Batch
+from pinnkit.objective.objective import Objective
+from pinnkit.objective.review import Review, review
+from pinnkit.objective.weighting import Prior, Weighting
 from pinnkit.problem.constraints import Constraint
 from pinnkit.sampling import Adaptive
-from pinnkit.training.batch import Batch
 from pinnkit.training.history import History, Reason
-from pinnkit.training.model import FieldModel
-from pinnkit.training.objective import Objective
 from pinnkit.training.optimisers.contract import Stage, Stepper
-from pinnkit.training.review import Review, review
 from pinnkit.training.session import Session
-from pinnkit.training.weighting import Prior, Weighting
 
 _DIVERGENCE_FACTOR = 1e6
 

@@ -12,14 +12,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from pinnkit.model.designs import FAMILIES
+from pinnkit.model.windows import Marched, obstacle_to_marching
 from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
-from pinnkit.training.automatic.designs import FAMILIES
 from pinnkit.training.automatic.marching import MOST_WINDOWS
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.regrid import Regrid
+from pinnkit.training.optimisers.regrid import Regrid
 from pinnkit.training.staged import within_time
-from pinnkit.training.windows import Marched, obstacle_to_marching
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from pinnkit.model.fields import FieldModel
+from pinnkit.objective.assembly import assemble
+from pinnkit.optim.team import Team
 from pinnkit.problem.problem import Problem
-from pinnkit.training.assembly import assemble
-from pinnkit.training.model import FieldModel
-from pinnkit.training.team import Team
 
 
 @dataclass

@@ -5,11 +5,11 @@ import math
 from dataclasses import replace
 from typing import TypeVar
 
+from pinnkit.objective.objective import Objective
+from pinnkit.optim.adam import Adam
 from pinnkit.training.loop import Run, Snapshot, Stop, Track
-from pinnkit.training.objective import Objective
-from pinnkit.training.optimisers.adam import Adam
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.regrid import Regrid
+from pinnkit.training.optimisers.regrid import Regrid
 
 _FEWEST_SECONDS_TO_COMPILE = 60
 

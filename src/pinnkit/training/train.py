@@ -13,21 +13,21 @@ import torch
 
 from pinnkit.display import progress_bar
 from pinnkit.geometry.axes import TIME
-from pinnkit.training.automatic import designs
+from pinnkit.model import designs
+from pinnkit.model.fields import FieldModel
+from pinnkit.model.windows import Marched, obstacle_to_marching
+from pinnkit.objective.sizes import estimate_sizes
+from pinnkit.optim.team import ALONE, Team
 from pinnkit.training.automatic.attempt import Attempt
 from pinnkit.training.automatic.evolution import Evolution
 from pinnkit.training.automatic.marching import FixedMarch
 from pinnkit.training.automatic.pilot import Pilot
 from pinnkit.training.history import Reason, Status, Verdict
 from pinnkit.training.loop import Plan, Run, Snapshot, Stop
-from pinnkit.training.model import FieldModel
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.request import Request
-from pinnkit.training.scaling import estimate_sizes
 from pinnkit.training.session import Session
 from pinnkit.training.staged import Staged
-from pinnkit.training.team import ALONE, Team
-from pinnkit.training.windows import Marched, obstacle_to_marching
 
 _GO_ON = "Go on from here with solve(problem, solution.model)."
 AFTER_A_BREAK: dict[Reason, str] = {

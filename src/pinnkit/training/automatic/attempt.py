@@ -1,11 +1,11 @@
 """Default training on one problem or time window: the race, then the climb."""
 
+from pinnkit.model.designs import Design, design_of_model
+from pinnkit.model.fields import FieldModel
 from pinnkit.training.automatic.climb import Climb
-from pinnkit.training.automatic.designs import Design, design_of_model
 from pinnkit.training.automatic.pilot import SOLVED, Pilot
 from pinnkit.training.automatic.race import Race
 from pinnkit.training.loop import Snapshot, Stop
-from pinnkit.training.model import FieldModel
 
 
 class Attempt:

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass, field
 
-from pinnkit.training.automatic import designs
-from pinnkit.training.automatic.designs import Design
-from pinnkit.training.automatic.evidence import NoiseFit
-from pinnkit.training.automatic.noise import looks_noisy, release_held_out
+from pinnkit.inference.evidence import NoiseFit
+from pinnkit.inference.noise import looks_noisy, release_held_out
+from pinnkit.model import designs
+from pinnkit.model.designs import Design
+from pinnkit.objective.objective import MOST_JACOBIAN_ENTRIES
+from pinnkit.objective.review import field_sizes
+from pinnkit.optim.gauss_newton import GaussNewtonStepper
 from pinnkit.training.automatic.pilot import MOST_PARAMETERS, MOST_WORK, Pilot, rows_for
 from pinnkit.training.loop import Stop, Track
-from pinnkit.training.objective import MOST_JACOBIAN_ENTRIES
-from pinnkit.training.optimisers.gauss_newton import GaussNewtonStepper
-from pinnkit.training.review import field_sizes
 
 _GROWTH = 1.7
 _NEAR_ROUNDING = 2e-9

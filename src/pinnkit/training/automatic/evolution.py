@@ -2,11 +2,11 @@
 
 import math
 
+from pinnkit.model.windows import Marched
 from pinnkit.training.automatic.attempt import Attempt
 from pinnkit.training.automatic.marching import AdaptiveMarch, FixedMarch, March
 from pinnkit.training.automatic.pilot import SOLVED, Pilot
 from pinnkit.training.loop import Snapshot, Stop
-from pinnkit.training.windows import Marched
 
 # The residual that one window must have reached by its first, second and later plateaus. An ordinary
 # differential equation is held to more: its windows are cheap, and its errors can grow fast.

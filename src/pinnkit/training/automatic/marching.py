@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
+from pinnkit.model.designs import Design
+from pinnkit.model.fields import FieldModel
+from pinnkit.model.windows import Marched, Window, breaks_in_time, moved_on
+from pinnkit.objective.review import Finding, Review
+from pinnkit.objective.weighting import Weighting
 from pinnkit.problem.constraints import Constraint
 from pinnkit.training.automatic.attempt import Attempt
-from pinnkit.training.automatic.designs import Design
 from pinnkit.training.automatic.pilot import MOST_WORK, SOLVED, Pilot
 from pinnkit.training.history import History
 from pinnkit.training.loop import Run, Snapshot, Stop
-from pinnkit.training.model import FieldModel
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.regrid import Regrid
-from pinnkit.training.review import Finding, Review
+from pinnkit.training.optimisers.regrid import Regrid
 from pinnkit.training.staged import Staged
-from pinnkit.training.weighting import Weighting
-from pinnkit.training.windows import Marched, Window, breaks_in_time, moved_on
 
 MOST_WINDOWS = 500
 _GRIP = 3e-3

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import nn
 
+from pinnkit.inference.constants import match_constants
+from pinnkit.inference.noise import hold_out
+from pinnkit.model import designs
+from pinnkit.model.fields import FieldModel
 from pinnkit.nn.combined import count_trained
+from pinnkit.objective.objective import Objective
+from pinnkit.objective.review import Review
+from pinnkit.optim.adam import Adam
+from pinnkit.optim.gauss_newton import GaussNewton
+from pinnkit.optim.lbfgs import LBFGS
 from pinnkit.problem.problem import Problem
-from pinnkit.training.automatic import designs
-from pinnkit.training.automatic.constants import match_constants
-from pinnkit.training.automatic.noise import hold_out
 from pinnkit.training.loop import Run, Track
-from pinnkit.training.model import FieldModel
-from pinnkit.training.objective import Objective
-from pinnkit.training.optimisers.adam import Adam
-from pinnkit.training.optimisers.gauss_newton import GaussNewton
-from pinnkit.training.optimisers.lbfgs import LBFGS
-from pinnkit.training.review import Review
 from pinnkit.training.staged import within_time
 
 # The relative residual at which a network has the solution, unless the problem amplifies it.

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from pinnkit.inference.misfit import Misfit
+from pinnkit.inference.noise import looks_noisy
+from pinnkit.model import designs
+from pinnkit.model.designs import Design
+from pinnkit.objective.sizes import Size, estimate_sizes
+from pinnkit.objective.spectrum import given_frequencies
 from pinnkit.problem.binding import ProblemError
-from pinnkit.training.automatic import designs
-from pinnkit.training.automatic.designs import Design
-from pinnkit.training.automatic.noise import looks_noisy
 from pinnkit.training.automatic.pilot import Pilot
-from pinnkit.training.automatic.spectrum import given_frequencies
 from pinnkit.training.loop import Track
-from pinnkit.training.misfit import Misfit
-from pinnkit.training.scaling import Size, estimate_sizes
 
 _LOOSE_GRIP = 5e-2  # below this residual, finer waves need not be tried
 _GRIP = 1e-2  # a network has the solution's shape

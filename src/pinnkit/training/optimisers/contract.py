@@ -8,8 +8,8 @@ from typing import ClassVar, Protocol
 
 from torch import Tensor, nn
 
-from pinnkit.training.compiled import Compiler
-from pinnkit.training.jacobian import Jacobian
+from pinnkit.optim.compiled import Compiler
+from pinnkit.optim.jacobian import Jacobian
 
 
 class LeastSquares(Protocol):

@@ -1,0 +1,1 @@
+"""What readings say: their noise, the priors and the posterior."""

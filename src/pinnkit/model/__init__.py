@@ -1,0 +1,1 @@
+"""Networks in physical units: scaling, transforms, time windows and the default designs."""

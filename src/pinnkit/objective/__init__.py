@@ -1,0 +1,1 @@
+"""Points, weights, the residual vector and its Jacobian."""

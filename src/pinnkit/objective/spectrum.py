@@ -1,0 +1,50 @@
+"""The frequencies in what a problem is given: its sources, conditions and readings."""
+
+import numpy as np
+import torch
+
+from pinnkit.derivatives.jet import Jet
+from pinnkit.objective.sizes import Size, resting_batches
+from pinnkit.problem.problem import Problem
+
+_SAMPLES = 1500
+_TRIALS = 1500
+_LOWEST, _HIGHEST = 0.5, 400.0
+_MOST_DIMENSIONS = 3
+
+
+def given_frequencies(problem: Problem, sizes: dict[str, Size], rng: np.random.Generator) -> np.ndarray:
+    """`(K, columns)` wave vectors in the networks' input units, drawn from the periodogram of each term's
+    residual at constant fields. There are none if no term shows a clear peak.
+    """
+    width, drawn = problem.axes.width, [np.empty((0, problem.axes.width))]
+    if width > _MOST_DIMENSIONS:
+        return drawn[0]
+    for batch in resting_batches(problem, sizes, _SAMPLES, rng):
+        batch = batch.thinned(_SAMPLES)
+        branch = next((b for b in batch.model.branches if len(b.columns) == width), None)
+        if branch is None or len(batch) < 20 or problem.embedded:
+            continue
+        inputs = branch.inputs(Jet.of_values(batch.model.tensor(batch.points.coordinates))).value
+        for signal in batch.residuals().nan_to_num(0, 0, 0):
+            drawn.append(_draw(inputs, signal, rng))
+    return np.concatenate(drawn)
+
+
+def _draw(inputs: torch.Tensor, signal: torch.Tensor, rng: np.random.Generator) -> np.ndarray:
+    count, width = inputs.shape
+    centred = signal - signal.mean()
+    if not centred.abs().max() > 1e-9 * signal.abs().max():
+        return np.empty((0, width))
+    # Past the Nyquist limit of an axis's distinct values, a peak would be an alias.
+    distinct = np.array([len(np.unique(column)) for column in inputs.T.numpy()])
+    highest = np.clip(1.2 * distinct, _LOWEST, _HIGHEST)
+    trials = _LOWEST * (highest / _LOWEST) ** rng.random((_TRIALS, width)) * rng.choice([-1, 1], (_TRIALS, width))
+    phases, centred = (
+        (torch.from_numpy(trials).float() @ inputs.T.float()),
+        (centred / centred.norm()).float(),
+    )
+    power = ((phases.cos() @ centred).square() + (phases.sin() @ centred).square()).double().numpy()
+    # White noise has power 1. The trials are log-uniform, so each stands for a volume that grows with it.
+    weights = np.where(power > max(min(12, count / 5), 0.01 * power.max()), power * np.abs(trials).prod(axis=1), 0)
+    return trials[rng.choice(_TRIALS, 64, p=weights / weights.sum())] if weights.any() else trials[:0]

@@ -1,0 +1,74 @@
+"""Changing the grids of a model's KAN layers between stages."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pinnkit.model.fields import FieldModel
+from pinnkit.nn import KANLayer
+from pinnkit.nn.kan import checked_grid
+from pinnkit.objective.objective import Objective
+
+_MOST_POINTS = 8192
+
+
+@torch.no_grad()
+def layer_inputs(model: FieldModel, coordinates: np.ndarray) -> dict[KANLayer, Tensor]:
+    """What reaches each KAN layer from some points, wherever in the model it stands."""
+    seen: dict[KANLayer, Tensor] = {}
+
+    def note(layer: nn.Module, arguments: tuple[Tensor]) -> None:
+        seen[layer] = arguments[0].flatten(0, -2)  # type: ignore[index]
+
+    hooks = [module.register_forward_pre_hook(note) for module in model.modules() if isinstance(module, KANLayer)]
+    try:
+        model(model.tensor(coordinates[:: 1 + len(coordinates) // _MOST_POINTS]))
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return seen
+
+
+class Regrid(ABC):
+    """An entry of `stages` that changes every KAN layer, by the values that reach it from the training points."""
+
+    @abstractmethod
+    def change(self, layer: KANLayer, inputs: Tensor) -> None: ...
+
+    def apply(self, objective: Objective) -> None:
+        if not any(isinstance(module, KANLayer) for module in objective.model.modules()):
+            raise ValueError(f'{type(self).__name__} needs a model with a KAN. Pass one, or model="kan".')
+        for layer, inputs in layer_inputs(objective.model, objective.coordinates).items():
+            self.change(layer, inputs)
+        objective.find_parameters()
+        objective.balance()
+
+
+@dataclass(frozen=True)
+class RefineGrid(Regrid):
+    """Add cells up to `grid`, where the points lie. The function changes by rounding only."""
+
+    grid: int
+
+    def __post_init__(self) -> None:
+        checked_grid(self.grid)
+
+    def change(self, layer: KANLayer, inputs: Tensor) -> None:
+        if self.grid > layer.grid:
+            layer.refine(self.grid, inputs)
+
+
+@dataclass(frozen=True)
+class AdaptGrid(Regrid):
+    """Move the cells onto the points, and refit the edges to their old functions. `grid` also sets their number."""
+
+    grid: int | None = None
+
+    def __post_init__(self) -> None:
+        checked_grid(1 if self.grid is None else self.grid)
+
+    def change(self, layer: KANLayer, inputs: Tensor) -> None:
+        layer.adapt(inputs, self.grid)

@@ -7,6 +7,7 @@ import pytest
 
 import pinnkit as pk
 from pinnkit.checks.conditions import missing_condition
+from pinnkit.geometry.clipping import clip
 from pinnkit.sampling.drawing import Drawer
 
 SQUARE, HOLE, TIME = pk.Box(x=(0, 1), y=(0, 1)), pk.Disk((0.5, 0.5), 0.25), pk.Box(t=(0, 2))
@@ -112,7 +113,7 @@ def test_an_inclusion_and_an_interface_keep_their_normal(domain):
 
 def test_a_boundary_is_clipped_to_a_subdomain():
     for domain in (SQUARE * TIME, (LOWER | UPPER) * TIME, ELL):
-        rim = placed(domain, domain.boundary.within(LOWER))
+        rim = placed(domain, clip(domain.boundary, LOWER))
         assert len(rim) == 512 and rim.coordinates[:, 1].max() <= 0.3 + 1e-6 and rim.normals[:, 1].max() == 0
     rods = pk.Box(x=(0, 1)).interface(pk.Box(x=(1, 2)))
     assert sample(rods).coordinates.tolist() == sample(rods).normals.tolist() == [[1]]

@@ -94,7 +94,7 @@ def test_a_field_that_ignores_an_axis_has_no_gap_at_a_hole():
 def test_materials_show_alone_or_in_one_picture():
     terms = [pk.Equation(lambda lap_a: lap_a, on=HOLE), pk.Equation(lambda lap_b: lap_b, on=PLATE)]
     terms += [pk.Interface("a", "b", flux=(1, 2)), pk.Dirichlet(b=1)]
-    solution = untrained(pk.Problem(PLATE.bounding_box, ["a", "b"], terms))
+    solution = untrained(pk.Problem(pk.Box.around(PLATE), ["a", "b"], terms))
     x, y, values = mesh(pk.plot.field(solution, "a"))
     assert (x.min(), x.max()) == pytest.approx((0.5, 1.5))
     np.testing.assert_array_equal(np.isnan(values), np.hypot(x - 1, y) > 0.5)

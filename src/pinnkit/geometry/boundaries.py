@@ -9,29 +9,28 @@ import numpy as np
 
 from pinnkit.geometry.charts import Carried
 from pinnkit.geometry.curves import Curves, as_pairs
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.parts import Part
 from pinnkit.geometry.patches import Patches
-from pinnkit.geometry.places import Place, Union
+from pinnkit.geometry.places import Place, Subset, Union
 from pinnkit.geometry.planar import OFF_CENTRE, Outline
 from pinnkit.geometry.points import Points
+from pinnkit.geometry.region import Region
 
 # From the points just behind and just ahead of a surface: 1 keeps its normal, -1 turns it round, 0 drops the point.
 Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def leaves(domain: Domain, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+def leaves(domain: Region, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
     """The judge of a domain's boundary."""
     covered = domain.covers(np.concatenate([behind, ahead])).astype(int)
     return covered[: len(behind)] - covered[len(behind) :]
 
 
-def _crosses(domain: Domain, other: Domain, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+def _crosses(domain: Region, other: Region, behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
     signs = leaves(domain, behind, ahead)
     return signs * other.covers(np.where(signs[:, None] > 0, ahead, behind))
 
 
-def _unshared(judge: Judge, earlier: Sequence[Domain], behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+def _unshared(judge: Judge, earlier: Sequence[Region], behind: np.ndarray, ahead: np.ndarray) -> np.ndarray:
     """Where boundaries coincide, the first operand's counts."""
     signs = judge(behind, ahead)
     for operand in earlier:
@@ -39,10 +38,10 @@ def _unshared(judge: Judge, earlier: Sequence[Domain], behind: np.ndarray, ahead
     return signs
 
 
-class Skin(Part):
+class Skin(Subset):
     """The part of a surface that a judge keeps. `domain` sets how far to either side it looks."""
 
-    def __init__(self, surface: Place, domain: Domain, judge: Judge) -> None:
+    def __init__(self, surface: Place, domain: Region, judge: Judge) -> None:
         super().__init__(surface)
         self.hair, self.margin, self.judge = domain.hair, domain.margin, judge
 
@@ -75,7 +74,7 @@ def sheets(place: Place) -> list[Place]:
     return [place]
 
 
-def trace(domain: Domain, judge: Judge, cutters: Sequence[Domain] = ()) -> Place:
+def trace(domain: Region, judge: Judge, cutters: Sequence[Region] = ()) -> Place:
     """What a judge keeps of the boundaries of a domain's operands. Its verdict changes only on theirs or `cutters`'."""
     operands = domain.operands
     low, high = np.array([o.low - domain.margin for o in operands]), np.array([o.high for o in operands])
@@ -105,7 +104,7 @@ def _trace_curves(outlines: Sequence[Curves], judges: Sequence[Judge], hair: np.
     return pieces.between((signs < 0) * 1.0, (signs > 0) * 1.0)[signs != 0]
 
 
-def interface(domain: Domain, other: Domain) -> Place:
+def interface(domain: Region, other: Region) -> Place:
     """Where `other` lies just outside `domain`."""
     place = trace(domain, partial(_crosses, domain, other), other.operands)
     if isinstance(place, Union):

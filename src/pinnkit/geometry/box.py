@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ import numpy as np
 from pinnkit.geometry.axes import TIME, Axes, as_floats
 from pinnkit.geometry.curves import Curves
 from pinnkit.geometry.domain import Domain, Signature
-from pinnkit.geometry.patches import Patch, Patches
-from pinnkit.geometry.points import rounding_margin
+from pinnkit.geometry.patches import Cuboid, Patches
 
 
 def _read_bounds(name: str, bounds: Any) -> np.ndarray:
@@ -30,7 +29,7 @@ def _read_bounds(name: str, bounds: Any) -> np.ndarray:
     return ends
 
 
-class Box(Patches, Domain):
+class Box(Cuboid, Domain):
     """A product of intervals, such as `Box(x=(0, 1), y=(0, inf), t=(0, 1))`.
 
     The axis named `t` is time. A list of intervals makes a vector axis: `Box(x=[(0, 1)] * 10)`.
@@ -46,14 +45,16 @@ class Box(Patches, Domain):
         box._span({name: bounds[name] for name in axes if name in bounds}, axes.parameters)
         return box
 
+    @staticmethod
+    def around(domain: Domain) -> Box:
+        return Box.on(domain.axes, domain.bounds)
+
     def _span(self, bounds: Mapping[str, Any], parameters: Iterable[str]) -> None:
         if not bounds:
             raise ValueError(f"{type(self).__name__} needs at least one axis, as in {type(self).__name__}(x=(0, 1)).")
         read = {name: _read_bounds(name, ends) for name, ends in bounds.items()}
         axes = Axes({name: len(ends) if ends.ndim == 2 else None for name, ends in read.items()}, parameters)
-        self.low, self.high = np.vstack(list(read.values())).T.copy()
-        whole = Patch(self.low, self.high, np.zeros(axes.width))
-        super().__init__(axes, [whole], rounding_margin(self.low, self.high))
+        super().__init__(axes, *np.vstack(list(read.values())).T.copy())
 
     def __repr__(self) -> str:
         factors: dict[str, list[str]] = {}
@@ -79,6 +80,10 @@ class Box(Patches, Domain):
     def reordered(self, axes: Axes) -> Box:
         return Box.on(axes, self.bounds)
 
+    def merge_factors(self, factors: Sequence[Domain], axes: Axes) -> Sequence[Domain]:
+        bounds = {name: ends for factor in factors if isinstance(factor, Box) for name, ends in factor.bounds.items()}
+        return [*(factor for factor in factors if not isinstance(factor, Box)), Box.on(axes, bounds)]
+
     @property
     def boundary(self) -> Patches:
         """Every finite face across a space axis."""
@@ -88,24 +93,6 @@ class Box(Patches, Domain):
         """The finite faces across the given columns."""
         ends = [(c, end[c]) for c in columns for end in (self.low, self.high) if np.isfinite(end[c])]
         return self.own(Patches(self.axes, [self._pinned({column: value}) for column, value in ends], self.margin))
-
-    def section(self, values: Mapping[int, float]) -> Patches:
-        # A face outside the box is empty, so that the error can name the term that uses it.
-        plane = Patches(self.axes, [self._pinned(values)], self.margin)
-        return plane.between(self.axes, self.low, self.high, self.margin)
-
-    def _pinned(self, values: Mapping[int, float]) -> Patch:
-        low, high, normal = self.low.copy(), self.high.copy(), np.zeros(self.axes.width)
-        for column, value in values.items():
-            for sign, end in ((-1, self.low[column]), (1, self.high[column])):
-                if np.isclose(value, end, rtol=0, atol=self.margin[column]):
-                    value, normal[column] = end, sign
-            low[column] = high[column] = value
-        normal[list(self.axes.parameter_columns)] = 0
-        # Time has no normal where a space boundary meets it, and an edge in space has none at all.
-        if normal[list(self.axes.space_columns)].any() and TIME in self.axes:
-            normal[self.axes[TIME]] = 0
-        return Patch(low, high, normal * (np.count_nonzero(normal) == 1))
 
 
 class Parameters(Box):

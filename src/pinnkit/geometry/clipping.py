@@ -4,16 +4,22 @@ from functools import partial
 
 from pinnkit.geometry.boundaries import Skin, leaves, sheets
 from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
+from pinnkit.geometry.crossed import Crossed
+from pinnkit.geometry.domain import Domain, multiply
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.parts import Inside
 from pinnkit.geometry.patches import Patches
-from pinnkit.geometry.places import Place, Union
-from pinnkit.geometry.product import Crossed, multiply
+from pinnkit.geometry.places import Place, Selection, Union
+from pinnkit.geometry.region import Inside
 
 
 def clip(place: Place, domain: Domain) -> Place:
-    """See `Place.within`."""
+    """The place's part of a domain or subdomain, on the axes of both. Axes that one lacks run their full range.
+
+    A face or boundary of a compound's operand gives its part of the compound's boundary, with the compound's
+    normal. Any other place keeps its own normal.
+    """
+    if isinstance(place, Selection):
+        return Selection(clip(place.parent, domain), place.predicate)
     if place is domain or place.source is domain:
         return place
     for name in place.axes:
@@ -57,9 +63,9 @@ def _lifted(place: Place, domain: Domain) -> Place:
     return Crossed([place, *([Box.on(domain.axes, missing)] if missing else [])], domain.axes)
 
 
-def _is_operand(source: Domain | None, domain: Domain) -> bool:
+def _is_operand(source: Place | None, domain: Domain) -> bool:
     """Whether the domain is built from the shapes of `source`. Boxes match whatever axes a product has added."""
-    if source is None or isinstance(domain, Box):
+    if not isinstance(source, Domain) or isinstance(domain, Box):
         return False
     known = [signature for signature in domain.signatures if signature]
     return all(any(own <= other or other <= own for other in known) for own in source.signatures)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pinnkit.geometry.axes import Axes
+from pinnkit.geometry.axes import TIME, Axes
 from pinnkit.geometry.charts import Chart, Draw
 from pinnkit.geometry.places import Place
-from pinnkit.geometry.points import Points
+from pinnkit.geometry.points import Points, rounding_margin
 
 
 @dataclass(frozen=True)
@@ -73,3 +73,29 @@ class Patches(Place):
         # A face that only touches the block along an edge is no part of the faces that lie in it.
         widest = Patches(axes, patches, margin).dimension
         return Patches(axes, [patch for patch in patches if (patch.low < patch.high).sum() == widest], margin)
+
+
+class Cuboid(Patches):
+    """The whole block between two corners."""
+
+    def __init__(self, axes: Axes, low: np.ndarray, high: np.ndarray) -> None:
+        super().__init__(axes, [Patch(low, high, np.zeros(axes.width))], rounding_margin(low, high))
+        self.low, self.high = low, high
+
+    def section(self, values: Mapping[int, float]) -> Patches:
+        # A face outside the box is empty, so that the error can name the term that uses it.
+        plane = Patches(self.axes, [self._pinned(values)], self.margin)
+        return plane.between(self.axes, self.low, self.high, self.margin)
+
+    def _pinned(self, values: Mapping[int, float]) -> Patch:
+        low, high, normal = self.low.copy(), self.high.copy(), np.zeros(self.axes.width)
+        for column, value in values.items():
+            for sign, end in ((-1, self.low[column]), (1, self.high[column])):
+                if np.isclose(value, end, rtol=0, atol=self.margin[column]):
+                    value, normal[column] = end, sign
+            low[column] = high[column] = value
+        normal[list(self.axes.parameter_columns)] = 0
+        # Time has no normal where a space boundary meets it, and an edge in space has none at all.
+        if normal[list(self.axes.space_columns)].any() and TIME in self.axes:
+            normal[self.axes[TIME]] = 0
+        return Patch(low, high, normal * (np.count_nonzero(normal) == 1))

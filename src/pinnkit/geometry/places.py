@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pinnkit.geometry.axes import Axes
-from pinnkit.geometry.charts import Chart, Draw, draw_anywhere, sample_charts
+from pinnkit.geometry.charts import Carried, Chart, Draw, draw_anywhere, sample_charts
+from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unknown_name
 from pinnkit.geometry.points import Points
 
-if TYPE_CHECKING:
-    from pinnkit.geometry.domain import Domain
-
-__all__ = ["Draw", "Place", "Points", "Union"]
+__all__ = ["Draw", "Place", "Points", "Selection", "Subset", "Union"]
 
 
 class Place(ABC):
-    """A set of points that can be sampled. The places that its methods build are subclasses, so imported late."""
+    """A set of points that can be sampled."""
 
     axes: Axes
-    source: Domain | None = None  # the domain that it is a face or the boundary of
+    source: Place | None = None  # the domain that it is a face or the boundary of
     by_size = True  # whether its charts share the points by length or area, or equally
 
     @property
@@ -71,24 +71,10 @@ class Place(ABC):
 
     def where(self, predicate: Callable[..., Any]) -> Place:
         """The part where a function of the coordinates is true."""
-        from pinnkit.geometry.parts import Selection
-
         return Selection(self, predicate)
-
-    def within(self, domain: Domain) -> Place:
-        """The place's part of a domain or subdomain, on the axes of both. Axes that one lacks run their full range.
-
-        A face or boundary of a compound's operand gives its part of the compound's boundary, with the compound's
-        normal. Any other place keeps its own normal.
-        """
-        from pinnkit.geometry.clipping import clip
-
-        return clip(self, domain)
 
     def during(self, column: int, start: float, stop: float) -> Place:
         """The part between two values of time or of a parameter, which may be equal."""
-        from pinnkit.geometry.parts import Slice
-
         return Slice(self, column, start, stop)
 
 
@@ -117,3 +103,94 @@ class Union(Place):
             normals[here] = own[here]
             found |= here
         return found, normals
+
+
+class Subset(Place):
+    """A part of `parent` of the same dimension, sampled by rejection."""
+
+    def __init__(self, parent: Place) -> None:
+        self.axes, self.parent = parent.axes, parent
+
+    @abstractmethod
+    def sift(self, points: Points) -> Carried:
+        """Points of the parent with the part's normals, and which of them are in the part."""
+
+    @property
+    def dimension(self) -> int:
+        return self.parent.dimension
+
+    @cached_property
+    def pieces(self) -> int:
+        points = self.parent.survey
+        return math.ceil(self.parent.pieces * self.sift(points)[1].sum() / max(len(points), 1))
+
+    @cached_property
+    def charts(self) -> list[Chart]:
+        return [chart.sifted(self.sift) for chart in self.parent.charts]
+
+    def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, normals = self.parent.locate(coordinates)
+        if found.any():
+            points, kept = self._sift_loosely(Points(coordinates, normals)[found])
+            normals[found] = points.normals
+            found[found.copy()] = kept
+        return found, normals
+
+    def _sift_loosely(self, points: Points) -> Carried:
+        """`sift` for points that may be off by a margin."""
+        return self.sift(points)
+
+
+class Selection(Subset):
+    """Where a predicate of the coordinates holds."""
+
+    def __init__(self, parent: Place, predicate: Callable[..., Any]) -> None:
+        super().__init__(parent)
+        self.predicate, self.by_size = predicate, parent.by_size
+
+    def sift(self, points: Points) -> Carried:
+        offered, arguments = self.axes.split(points.coordinates), {}
+        for name, has_default in parameter_defaults(self.predicate).items():
+            if name in offered:
+                arguments[name] = offered[name]
+            elif not has_default:
+                raise ValueError(unknown_name(name, offered))
+        return points, call_on_arrays(self.predicate, arguments, len(points)) != 0
+
+    def during(self, column: int, start: float, stop: float) -> Place:
+        return Selection(self.parent.during(column, start, stop), self.predicate)
+
+
+class Slice(Place):
+    """A place between two values of time or of a parameter. No shape bends those axes, so the charts can be cut."""
+
+    def __init__(self, parent: Place, column: int, start: float, stop: float) -> None:
+        self.axes, self.parent, self.column, self.start, self.stop = parent.axes, parent, column, start, stop
+
+    @property
+    def dimension(self) -> int:
+        varied = any(chart.low[self.column] < chart.high[self.column] for chart in self.parent.charts)
+        return self.parent.dimension - (varied and self.start == self.stop)
+
+    @property
+    def pieces(self) -> int:
+        return self.parent.pieces
+
+    @cached_property
+    def charts(self) -> list[Chart]:
+        charts, pinned = [], np.arange(self.axes.width) == self.column
+        for chart in self.parent.charts:
+            start, stop = max(chart.low[self.column], self.start), min(chart.high[self.column], self.stop)
+            if start <= stop:
+                low, high = np.where(pinned, start, chart.low), np.where(pinned, stop, chart.high)
+                length = float(np.ptp([chart.low[self.column], chart.high[self.column]])) or 1.0
+                size = chart.size * (stop - start or 1.0) / length if length < np.inf else 1.0
+                charts.append(replace(chart, low=low, high=high, size=size))
+        return charts
+
+    def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, normals = self.parent.locate(coordinates)
+        values = self.parent.survey.coordinates[:, self.column]
+        margin = 2e-7 * np.median(np.abs(values)) if len(values) else 0.0
+        own = coordinates[:, self.column]
+        return found & np.isclose(own, own.clip(self.start, self.stop), rtol=2e-7, atol=margin), normals

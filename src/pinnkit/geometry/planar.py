@@ -10,9 +10,9 @@ import numpy as np
 from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.charts import Carried, Chart, all_kept
 from pinnkit.geometry.curves import Curves, as_complex, as_pairs, spanned
-from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Place
 from pinnkit.geometry.points import Points
+from pinnkit.geometry.region import Region
 
 # Where along a piece to test it: away from the middle, where symmetric shapes touch.
 OFF_CENTRE = 0.381966
@@ -123,16 +123,16 @@ class Cells:
         return Points.inside(np.column_stack([x, bottom + rise])), rise <= height
 
 
-def _covered(domain: Domain, points: Points) -> Carried:
+def _covered(domain: Region, points: Points) -> Carried:
     return points, domain.covers(points.coordinates)
 
 
-def covered(chart: Chart, domain: Domain, share: float = 0.8) -> Chart:
+def covered(chart: Chart, domain: Region, share: float = 0.8) -> Chart:
     """The part of a chart that a domain covers."""
     return chart.sifted(partial(_covered, domain), share)
 
 
-def region_chart(domain: Domain, curves: Curves) -> Chart:
+def region_chart(domain: Region, curves: Curves) -> Chart:
     """A chart of the bounded region inside the curves. Samplers' laws apply to it unless it is thin."""
     cells, box = Cells.within(curves, domain.hair.max()), Chart.block(domain.low, domain.high)
     size = float(cells.strips[2] @ cells.strips[3])

@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 
 from pinnkit.geometry.charts import Chart
+from pinnkit.geometry.crossed import Crossed
 from pinnkit.geometry.curves import as_pairs
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Place, Union
 from pinnkit.geometry.planar import Cells, Outline
 from pinnkit.geometry.points import Points
-from pinnkit.geometry.product import Crossed
 from pinnkit.geometry.shapes import Ball
 from pinnkit.sampling.drawing import unit_points
 

@@ -96,6 +96,11 @@ class Ball(Domain):
         hollow = (inner / self.radius) ** self.dimension
         return Chart.unit(self.dimension, self.dimension, self.volume * (1 - hollow), partial(self._carry, hollow))
 
+    def charts_outside(self, holes: Sequence[Domain]) -> list[list[Chart]]:
+        """A hollow ball may be far too thin for rejection."""
+        radii = [h.radius - float(np.linalg.norm(h.center - self.center)) for h in holes if isinstance(h, Ball)]
+        return [[self.shell(radius)] for radius in radii if 0.8 * self.radius < radius < self.radius]
+
     def _carry(self, hollow: float, block: np.ndarray) -> Carried:
         directions, unit = _directions(block)
         radii = self.radius * (hollow + (1 - hollow) * unit) ** (1 / self.dimension)

@@ -6,9 +6,7 @@ import numpy as np
 
 from pinnkit.geometry.axes import Axes
 from pinnkit.geometry.box import Box
-from pinnkit.geometry.compound import Compound
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.product import Product
+from pinnkit.geometry.domain import Compound, Domain, Product
 from pinnkit.geometry.shapes import Ball, Disk, Polygon
 from pinnkit.io.container import Document, require
 from pinnkit.problem.fields import Field, Unknown

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
+from pinnkit.geometry.domain import Domain, multiply
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.product import multiply
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field

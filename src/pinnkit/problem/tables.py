@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from pinnkit.geometry.axes import as_floats
+from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.geometry.spelling import identifier
@@ -185,7 +186,7 @@ def read_table(term: Observations, names: Names, domain: Domain) -> list[tuple[B
         kept = ~np.isnan(values) & ~np.isnan(coordinates).any(axis=1)
         if not kept.any():
             raise ValueError(f"Column {heading!r} has no reading with all its coordinates. Check the table.")
-        _require_inside(domain if len(axes) == len(names.axes) else domain.bounding_box, coordinates, kept)
+        _require_inside(domain if len(axes) == len(names.axes) else Box.around(domain), coordinates, kept)
         sigma = _sigma_of_rows(heading, sigmas[heading], kept) if heading in sigmas else None
         result.append((bound, Readings(label, coordinates[kept], values[kept], sigma, int((~kept).sum()))))
     return result

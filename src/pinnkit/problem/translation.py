@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.axes import TIME, as_floats
+from pinnkit.geometry.clipping import clip
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.geometry.places import Place, Points
@@ -110,7 +111,7 @@ class Translator:
             return default
         if strangers := [name for name in term.on.axes if name not in self.names.axes]:
             raise ValueError(unknown_name(strangers[0], self.names.axes, "axis"))
-        return term.on.within(self.domain)
+        return clip(term.on, self.domain)
 
     def _expression(self, term: Equation | Integral, name: str) -> Constraint:
         bound = self._bind(term.function)
@@ -177,7 +178,7 @@ class Translator:
             groups.setdefault(self.supports.get(field), []).append((field, part))
         return [
             replace(
-                self._constraint(term, name, kind, place.within(home) if home else place, [part for _, part in own]),
+                self._constraint(term, name, kind, clip(place, home) if home else place, [part for _, part in own]),
                 suffix=f"[{own[0][0]}]" * (len(groups) > 1),
             )
             for home, own in groups.items()

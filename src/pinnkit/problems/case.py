@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.box import Box
+from pinnkit.geometry.clipping import clip
 from pinnkit.geometry.functions import call_on_arrays, parameter_defaults
 from pinnkit.geometry.places import Place
 from pinnkit.problem.problem import Problem
@@ -29,7 +30,7 @@ class Case:
         domain, window, rng = self.problem.domain, window or self.window, np.random.default_rng(20_270_102)
         place: Place = domain if window is None else window
         if window is not None and set(window.axes) == set(domain.axes):
-            place = window.within(domain)
+            place = clip(window, domain)
         points = place.sample(count, lambda n, low, high: low + (high - low) * rng.random((n, len(low))))
         if field in self.problem.supports:
             points = points[self.problem.supports[field].contains(points.coordinates)]

@@ -9,9 +9,8 @@ import numpy as np
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.curves import as_pairs
 from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.parts import Selection
 from pinnkit.geometry.patches import Patch, Patches
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry.places import Place, Points, Selection
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan.feature import SHARP, Feature, Kind

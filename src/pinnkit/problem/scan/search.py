@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinnkit.geometry.parts import Selection
-from pinnkit.geometry.places import Place
+from pinnkit.geometry.places import Place, Selection
 from pinnkit.problem.binding import Bound, bind, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan import corners

@@ -5,6 +5,7 @@ from pinnkit.geometry.box import Box, Parameters
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.shapes import Ball, Disk, Polygon
 from pinnkit.io.container import FileError
+from pinnkit.io.versions import __version__ as __version__
 from pinnkit.model.coverage import ExtrapolationWarning
 from pinnkit.objective.objective import Objective
 from pinnkit.optim.adam import Adam
@@ -28,8 +29,6 @@ from pinnkit.problem.terms import (
 )
 from pinnkit.solution import Report, Solution, load, solve
 from pinnkit.training.optimisers.regrid import AdaptGrid, RefineGrid
-
-__version__ = "0.1.0"
 
 __all__ = [
     "LBFGS",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import pinnkit
+__version__ = "0.1.0"
 
 
 @cache
@@ -20,4 +20,4 @@ def source_digest() -> str:
 
 def versions() -> dict[str, str]:
     libraries = {"torch": str(torch.__version__), "numpy": np.__version__, "python": platform.python_version()}
-    return {"pinnkit": pinnkit.__version__} | libraries
+    return {"pinnkit": __version__} | libraries

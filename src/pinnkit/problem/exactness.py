@@ -1,10 +1,8 @@
 """Conditions that hold by construction: each field's output transform and its embedded periodic axes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,9 +13,7 @@ from pinnkit.geometry.patches import Patches
 from pinnkit.problem.binding import Bound, bind, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.formula import Formula
-
-if TYPE_CHECKING:
-    from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 
 _MOST_BLENDED_AXES = 4
 
@@ -25,7 +21,7 @@ _MOST_BLENDED_AXES = 4
 Faces = dict[int, dict[int, dict[int, Bound]]]
 
 
-def embedded_columns(problem: Problem) -> dict[str, tuple[int, ...]]:
+def embedded_columns(problem: Setting) -> dict[str, tuple[int, ...]]:
     """The columns along which each field is periodic by construction."""
     columns: dict[str, set[int]] = {}
     for constraint in problem.constraints:
@@ -37,7 +33,7 @@ def embedded_columns(problem: Problem) -> dict[str, tuple[int, ...]]:
     return {field: tuple(sorted(own)) for field, own in columns.items()}
 
 
-def transforms(problem: Problem) -> dict[str, Formula]:
+def transforms(problem: Setting) -> dict[str, Formula]:
     """For each field that has one, the formula from the coordinates and the network's output to the field."""
     found = {}
     for name, field in problem.fields.items():
@@ -61,7 +57,7 @@ def transforms(problem: Problem) -> dict[str, Formula]:
     return found
 
 
-def _call(problem: Problem, bound: Bound, columns: Sequence[Any], output: Any = None) -> Any:
+def _call(problem: Setting, bound: Bound, columns: Sequence[Any], output: Any = None) -> Any:
     def value(owner: str) -> Any:
         if owner not in problem.axes:
             return output
@@ -71,7 +67,7 @@ def _call(problem: Problem, bound: Bound, columns: Sequence[Any], output: Any = 
     return bound.function(**{name: value(quantity.owner) for name, quantity in bound.arguments.items()})
 
 
-def _own(problem: Problem, field: str) -> Callable[..., Any]:
+def _own(problem: Setting, field: str) -> Callable[..., Any]:
     bound = bind(problem.fields[field].transform, problem.names)
     others = [quantity for quantity in bound.arguments.values() if quantity.kind != "coordinate"]
     if others != [problem.names.parse(field)]:
@@ -81,7 +77,7 @@ def _own(problem: Problem, field: str) -> Callable[..., Any]:
     return lambda *inputs: _call(problem, bound, inputs[:-1], inputs[-1])
 
 
-def _faces(problem: Problem, field: str, constraints: Sequence[Constraint]) -> Faces:
+def _faces(problem: Setting, field: str, constraints: Sequence[Constraint]) -> Faces:
     box, faces = problem.region(field), Faces()
     for constraint in constraints:
         with blame(constraint.name):
@@ -113,7 +109,7 @@ def _stated_values(constraint: Constraint, field: str, column: int) -> dict[int,
     return values
 
 
-def _blended(problem: Problem, field: str, faces: Faces, *inputs: Any) -> Any:
+def _blended(problem: Setting, field: str, faces: Faces, *inputs: Any) -> Any:
     """Transfinite interpolation of the faces' values, plus the output times a factor that vanishes on them."""
     *columns, output = inputs
     bounds = [bound for sides in faces.values() for side in sides.values() for bound in side.values()]
@@ -150,7 +146,7 @@ def _blended(problem: Problem, field: str, faces: Faces, *inputs: Any) -> Any:
     return output + (min(numbers) if is_constant else interpolant(order, columns))
 
 
-def _require_met(problem: Problem, field: str, formula: Formula, constraint: Constraint) -> None:
+def _require_met(problem: Setting, field: str, formula: Formula, constraint: Constraint) -> None:
     rng = np.random.default_rng(0)
     points, inside = problem.sample(64, rng, constraint.place), problem.sample(64, rng, problem.region(field))
 

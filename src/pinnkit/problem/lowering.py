@@ -3,14 +3,16 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
+import numpy as np
 import sympy
 import torch
 from sympy.printing.str import StrPrinter
+from torch import Tensor
 
-from pinnkit.problem.special import VALUES, special
+from pinnkit.problem.special import VALUES, derivative
 
 _NAMESAKES = "sin cos tan sinh cosh tanh asin acos atan atan2 asinh acosh atanh exp log erf erfc sign floor"
 
@@ -21,15 +23,65 @@ def _heaviside(z: Any, at_zero: Any) -> Any:
 
 def _only_where(value: Any, condition: Any, *earlier: Any) -> Any:
     """The value, with a gradient only where its branch is taken. Elsewhere the branch's slope may be NaN."""
-    if not isinstance(value, torch.Tensor) or not value.requires_grad:
+    if not isinstance(value, Tensor) or not value.requires_grad:
         return value
     return torch.where(reduce(operator.and_, [~other for other in earlier], condition), value, value.detach())
+
+
+# As an operator, a special function is a step of a compiled graph. The trace would freeze a plain call of SciPy.
+@torch.library.custom_op("pinnkit::special", mutates_args=())
+def _operator(name: str, arguments: list[Tensor]) -> Tensor:
+    with np.errstate(all="ignore"):
+        values = VALUES[name](*(argument.detach().cpu().double().numpy() for argument in arguments))
+    return arguments[0].new_tensor(values).contiguous()
+
+
+@_operator.register_fake
+def _shape(name: str, arguments: list[Tensor]) -> Tensor:
+    return arguments[0].new_empty(arguments[0].shape)
+
+
+@cache
+def _slope(name: str, count: int, position: int) -> Callable[..., Tensor]:
+    symbols = sympy.symbols(f"z:{count}")
+    return lowered(symbols, [derivative(name, symbols, position)])
+
+
+def _remember(ctx: Any, inputs: tuple[str, list[Tensor]], output: Tensor) -> None:
+    ctx.name = inputs[0]
+    ctx.save_for_backward(*inputs[1])
+
+
+def _backward(ctx: Any, cotangent: Tensor) -> tuple[None, list[Tensor | None]]:
+    arguments = ctx.saved_tensors
+    return None, [
+        cotangent * _slope(ctx.name, len(arguments), position)(*arguments) if argument.requires_grad else None
+        for position, argument in enumerate(arguments)
+    ]
+
+
+_operator.register_autograd(_backward, setup_context=_remember)
+
+
+def _special(name: str, *arguments: Any) -> Tensor:
+    """The function that SymPy calls `name`."""
+    if not all(isinstance(argument, Tensor) for argument in arguments):
+        raise TypeError(
+            f"{name} takes tensors, and cannot be part of an exact condition or a transform. "
+            "State the condition without exact=True."
+        )
+    if any(argument.is_complex() for argument in arguments):
+        raise TypeError(f"{name} takes real arguments. Write its real and imaginary parts with real functions.")
+    for position, argument in enumerate(arguments):
+        if argument.requires_grad:  # a missing slope is then found with the statement, not in training
+            _slope(name, len(arguments), position)
+    return _operator(name, list(torch.broadcast_tensors(*arguments)))
 
 
 # By SymPy's name. They also take the symbols of a formula, so that they can be part of an exact condition.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name) for name in _NAMESAKES.split()},
-    **{name: partial(special, name) for name in VALUES},
+    **{name: partial(_special, name) for name in VALUES},
     **{"Abs": torch.abs, "ceiling": torch.ceil, "Mod": operator.mod, "Heaviside": _heaviside},
     **{"re": torch.real, "arg": torch.angle, "conjugate": torch.conj, "Not": operator.invert},
     **{"StrictLessThan": operator.lt, "LessThan": operator.le, "Equality": operator.eq},

@@ -1,17 +1,14 @@
-"""SymPy's special functions on tensors: values from SciPy, and slopes from SymPy's own rules.
+"""SymPy's special functions by name: values from SciPy, and slopes from SymPy's own rules.
 
 torch lacks most of them, and its Bessel and Airy functions are inaccurate or have no gradient.
 """
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.special as sp
 import sympy
-import torch
-from torch import Tensor
 
 
 def _real(values: np.ndarray) -> np.ndarray:
@@ -59,59 +56,12 @@ _SLOPES_AT_ZERO: dict[str, Callable[..., Any]] = {
 }
 
 
-# As an operator it is a step of a compiled graph. A plain call of SciPy would be frozen by the trace.
-@torch.library.custom_op("pinnkit::special", mutates_args=())
-def _operator(name: str, arguments: list[Tensor]) -> Tensor:
-    with np.errstate(all="ignore"):
-        values = VALUES[name](*(argument.detach().cpu().double().numpy() for argument in arguments))
-    return arguments[0].new_tensor(values).contiguous()
-
-
-@_operator.register_fake
-def _shape(name: str, arguments: list[Tensor]) -> Tensor:
-    return arguments[0].new_empty(arguments[0].shape)
-
-
-@cache
-def _slope(name: str, count: int, position: int) -> Callable[..., Tensor]:
-    from pinnkit.problem.lowering import lowered
-
-    symbols = sympy.symbols(f"z:{count}")
+def derivative(name: str, symbols: Sequence[Any], position: int) -> Any:
+    """The derivative of a function in one of its arguments, as an expression."""
     slope = getattr(sympy, name)(*symbols).diff(symbols[position])
     if slope.has(sympy.Derivative, sympy.Subs, sympy.meijerg):
         raise ValueError(
             f"{name} has no known derivative in its argument {position + 1}, so that cannot hold a field or an "
             "unknown. Use a number or a function of the coordinates there."
         )
-    return lowered(symbols, [_SLOPES_AT_ZERO[name](*symbols) if name in _SLOPES_AT_ZERO else slope])
-
-
-def _remember(ctx: Any, inputs: tuple[str, list[Tensor]], output: Tensor) -> None:
-    ctx.name = inputs[0]
-    ctx.save_for_backward(*inputs[1])
-
-
-def _backward(ctx: Any, cotangent: Tensor) -> tuple[None, list[Tensor | None]]:
-    arguments = ctx.saved_tensors
-    return None, [
-        cotangent * _slope(ctx.name, len(arguments), position)(*arguments) if argument.requires_grad else None
-        for position, argument in enumerate(arguments)
-    ]
-
-
-_operator.register_autograd(_backward, setup_context=_remember)
-
-
-def special(name: str, *arguments: Any) -> Tensor:
-    """The function that SymPy calls `name`."""
-    if not all(isinstance(argument, Tensor) for argument in arguments):
-        raise TypeError(
-            f"{name} takes tensors, and cannot be part of an exact condition or a transform. "
-            "State the condition without exact=True."
-        )
-    if any(argument.is_complex() for argument in arguments):
-        raise TypeError(f"{name} takes real arguments. Write its real and imaginary parts with real functions.")
-    for position, argument in enumerate(arguments):
-        if argument.requires_grad:  # a missing slope is then found with the statement, not in training
-            _slope(name, len(arguments), position)
-    return _operator(name, list(torch.broadcast_tensors(*arguments)))
+    return _SLOPES_AT_ZERO[name](*symbols) if name in _SLOPES_AT_ZERO else slope

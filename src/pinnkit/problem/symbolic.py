@@ -32,7 +32,7 @@ def function(equations: Any) -> Callable[..., Any]:
     import sympy
     from sympy.core.function import AppliedUndef
 
-    from pinnkit.problem.lowering import lowered
+    from pinnkit.problem.lowering import lowered  # it imports SymPy, which is slow
 
     def name(item: Any) -> str:
         if isinstance(item, sympy.Derivative):

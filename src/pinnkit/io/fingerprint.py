@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from pinnkit.derivatives.slopes import pointwise_slopes
 from pinnkit.geometry.axes import as_floats
 from pinnkit.io.settings import describe_setting
 from pinnkit.io.statement import statement
@@ -134,13 +135,7 @@ def _probed(problem: Problem, constraint: Constraint) -> list[Any]:
     with torch.inference_mode(False), torch.enable_grad():
         free = {q: data.new_tensor(rng.uniform(-1, 2, (len(points), *s))).requires_grad_() for q, s in shapes.items()}
         residuals = constraint.residuals(known | free, data)
-        slopes = [
-            slope
-            for residual in residuals
-            for slope in torch.autograd.grad(
-                residual.sum(), [*free.values()], retain_graph=True, materialize_grads=True
-            )
-        ]
+        slopes = [slope for row in zip(*pointwise_slopes(residuals, [*free.values()]), strict=True) for slope in row]
         sources = constraint.residuals(known | {q: 0 * value for q, value in free.items()}, data)
     readings = constraint.readings
     stated = [] if readings is None else [readings.values, readings.sigma]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from pinnkit.derivatives.slopes import pointwise_slopes
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.patches import Patches
@@ -158,7 +159,7 @@ def _require_met(problem: Setting, field: str, formula: Formula, constraint: Con
             with torch.inference_mode(False), torch.enable_grad():
                 found, size = formula(inputs := at(points.coordinates)), formula(at(inside.coordinates)).abs().max()
                 for column in part.stated.columns:
-                    found, size = torch.autograd.grad(found.sum(), inputs)[0][:, column], size / problem.spread[column]
+                    found, size = pointwise_slopes([found], [inputs])[0][0, :, column], size / problem.spread[column]
             stated = part.target.at(problem.names, points)
             if not np.allclose(found.detach(), stated, rtol=1e-9, atol=1e-9 * size.item() + 1e-14):
                 raise ValueError(

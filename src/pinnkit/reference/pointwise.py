@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.derivatives.slopes import sparse_slopes
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import blame, known_value
 from pinnkit.problem.constraints import Constraint
@@ -85,17 +86,15 @@ class Pointwise:
         slopes = np.zeros((self.constraint.size, len(self.derivatives), len(self.points)))
         with _on_cpu(differentiate=True):
             for part in self._parts():
-                # Row i depends on point i alone, so the gradient of a sum holds every point's slope. With a copy of
-                # the points for each component, one pass serves them all.
+                # With a copy of the points for each component, one backward pass serves them all.
                 size, count = residuals[:, part].shape
                 copies = size if size * count <= _COPIED_POINTS else 1
                 results, leaves = self._call(values, given, part, copies)
                 residuals[:, part] = results.detach().numpy()[:, :count]
                 for first in range(0, size * results.requires_grad, copies):
                     own = results[first : first + copies] if size > copies else results
-                    total = (own.reshape(copies, copies, count).diagonal() if copies > 1 else own).sum()
-                    gradients = torch.autograd.grad(total, leaves, retain_graph=True, allow_unused=True)
-                    for index, gradient in enumerate(gradients):
+                    own = own.reshape(copies, copies, count).diagonal() if copies > 1 else own
+                    for index, gradient in enumerate(sparse_slopes(own, leaves)):
                         if gradient is not None:
                             slopes[first : first + copies, index, part] = gradient.numpy().reshape(copies, count)
         return residuals, slopes

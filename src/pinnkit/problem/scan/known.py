@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.derivatives.slopes import sparse_slopes
 from pinnkit.geometry.places import Points
 from pinnkit.problem.binding import Bound, known_value
 from pinnkit.problem.constraints import Constraint
@@ -82,13 +83,13 @@ class KnownPart:
         values = self._arguments(bound, points, True)
         leaves = {quantity: value for quantity, value in values.items() if quantity.of_field}
         for result in bound(values) if leaves else ():
-            slopes = torch.autograd.grad(result.sum(), list(leaves.values()), retain_graph=True, allow_unused=True)
+            slopes = sparse_slopes(result, list(leaves.values()))
             yield {q: slope.numpy() for q, slope in zip(leaves, slopes, strict=True) if slope is not None}
 
     def is_nonlinear(self, bound: Bound, points: Points) -> bool:
         values = self._arguments(bound, points, True)
         leaves = [value for quantity, value in values.items() if not quantity.is_known]
-        slopes = torch.autograd.grad(torch.stack(bound(values)).sum(), leaves, create_graph=True, allow_unused=True)
+        slopes = sparse_slopes(torch.stack(bound(values)), leaves, again=True)
         return any(slope is not None and slope.requires_grad for slope in slopes)
 
     def coefficients(self, bound: Bound, points: Points) -> np.ndarray:

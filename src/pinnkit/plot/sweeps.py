@@ -19,7 +19,7 @@ _MEASURES = {"error": "relative L2 error", "residual": "relative residual at fre
 _MOST_CURVE_POINTS = 400
 
 
-class Sweep(Protocol):
+class SweepResults(Protocol):
     """What `pk.studies.sweep` returns."""
 
     measure: str
@@ -29,7 +29,7 @@ class Sweep(Protocol):
     def history(self, row: Row, /) -> Mapping[str, np.ndarray]: ...
 
 
-def error_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
+def error_against_xi(sweep: SweepResults, /, ax: Axes | None = None) -> Axes:
     """The median error of each architecture, shaded over the seeds' range. Stars are runs that learned ξ.
 
     Without an exact solution it shows the residual at fresh points.
@@ -47,7 +47,7 @@ def error_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
     return _finish(ax, sweep, handles, _MEASURES[sweep.measure], title)
 
 
-def loss_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
+def loss_against_xi(sweep: SweepResults, /, ax: Axes | None = None) -> Axes:
     """The mean loss over the last 500 steps, or a short run's last tenth, with bars of one standard deviation."""
     summary, ax, handles = sweep.summary(), axes_or_new(ax), dict[str, Any]()
     for index, name in enumerate(_architectures(sweep)):
@@ -62,7 +62,7 @@ def loss_against_xi(sweep: Sweep, /, ax: Axes | None = None) -> Axes:
 
 
 def loss_by_xi(
-    sweep: Sweep, /, architecture: str | None = None, seed: int | None = None, ax: Axes | None = None
+    sweep: SweepResults, /, architecture: str | None = None, seed: int | None = None, ax: Axes | None = None
 ) -> Axes:
     """A loss curve for each ξ, for one architecture and seed: by default the first. Long curves show block medians."""
     from matplotlib.cm import ScalarMappable
@@ -88,7 +88,7 @@ def loss_by_xi(
     return label(ax, "step", "loss", f"{architecture}, seed {seed}")
 
 
-def _architectures(sweep: Sweep) -> list[str]:
+def _architectures(sweep: SweepResults) -> list[str]:
     if not (names := list(dict.fromkeys(row["architecture"] for row in sweep))):
         raise ValueError("The sweep has no finished run to draw.")
     return names
@@ -99,7 +99,7 @@ def _fixed(summary: Sequence[Row], name: str) -> list[Row]:
     return sorted(rows, key=lambda row: row["xi"])
 
 
-def _learned(sweep: Sweep, name: str) -> list[Row]:
+def _learned(sweep: SweepResults, name: str) -> list[Row]:
     return [row for row in sweep if row["architecture"] == name and "learned xi" in row and not _is_lost(row)]
 
 
@@ -116,7 +116,7 @@ def _stars(ax: Axes, rows: Sequence[Row], column: str, colour: str) -> Any:
     return ax.plot(*_columns(rows, "learned xi", column), "*", color=colour, markersize=12, markeredgecolor="k")[0]
 
 
-def _finish(ax: Axes, sweep: Sweep, handles: Mapping[str, Any], y: str, title: str) -> Axes:
+def _finish(ax: Axes, sweep: SweepResults, handles: Mapping[str, Any], y: str, title: str) -> Axes:
     if lost := sum(map(_is_lost, sweep)):
         title = f"{title}\n{lost} of the runs diverged or failed".strip()
     ax.set(yscale="log", xlim=(-0.04, 1.04))

@@ -35,7 +35,7 @@ class Output:
     rows: Index
 
 
-class Block:
+class RowBlock:
     """A constraint at some nodes of a grid, or at points between them if `nodes` is None."""
 
     def __init__(

@@ -9,7 +9,7 @@ from pinnkit.reference.deadline import NEVER, Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import UniformLine
-from pinnkit.reference.marching import March
+from pinnkit.reference.marching import MarchingScheme
 from pinnkit.reference.newton import newton
 from pinnkit.reference.piecewise import PiecewiseLine
 from pinnkit.reference.pointwise import Given
@@ -20,7 +20,7 @@ from pinnkit.reference.system import System
 _STEPS_PER_NODE = 3
 
 
-class Collocation:
+class CollocationScheme:
     """The equations at the nodes of a grid over all axes."""
 
     def __init__(self, statement: Statement, grid: Grid) -> None:
@@ -97,5 +97,5 @@ class Collocation:
             else:
                 lines[time] = UniformLine(line.low, line.high, inner)
             with suppress(OutOfReach):
-                return March(self.statement, Grid(lines), tolerance=1e-5).solve(given, deadline=deadline)
+                return MarchingScheme(self.statement, Grid(lines), tolerance=1e-5).solve(given, deadline=deadline)
         return None

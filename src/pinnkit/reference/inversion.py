@@ -11,8 +11,8 @@ import numpy as np
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.levels import level_size
-from pinnkit.reference.misfit import Misfit
-from pinnkit.reference.parameters import Parameters
+from pinnkit.reference.misfit import ForwardMisfit
+from pinnkit.reference.parameters import ParameterVector
 from pinnkit.reference.pointwise import Derivative, Given, nothing_given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts
@@ -25,7 +25,7 @@ _LARGEST_GRID = {"chebyshev": 1700, "finite_differences": 20_000, "crank_nicolso
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FittedValue:
     """A recovered constant and its standard error, which is infinite if the readings do not determine it."""
 
     value: float
@@ -44,8 +44,8 @@ class Fit(GridSolution):
     misfit: the root-mean-square distance from each column of readings, in that column's units.
     """
 
-    unknowns: dict[str, Estimate] = field(default_factory=dict)
-    coefficients: dict[str, list[Estimate]] = field(default_factory=dict)
+    unknowns: dict[str, FittedValue] = field(default_factory=dict)
+    coefficients: dict[str, list[FittedValue]] = field(default_factory=dict)
     misfit: dict[str, float] = field(default_factory=dict)
     _recovered: tuple[list[str], Given] = ([], nothing_given)
 
@@ -84,24 +84,24 @@ def invert(
     require_a_grid(problem)
     if not problem.observations:
         raise OutOfReach("invert needs readings. Add pk.Observations, or use a forward solver such as chebyshev.")
-    parameters = Parameters(problem, basis, modes)
+    parameters = ParameterVector(problem, basis, modes)
     if (count := sum(len(c.fixed or ()) for c in problem.observations)) < len(parameters.start):
         raise OutOfReach(f"{count} readings cannot fix {len(parameters.start)} numbers. Lower modes=.")
     with np.errstate(all="ignore"):
         if n is None and steps is None:
             misfit, vector = _fit_on_finer_grids(parameters, method)
         else:
-            misfit = Misfit(parameters, discretise(parameters.statement, method, n, steps))
+            misfit = ForwardMisfit(parameters, discretise(parameters.statement, method, n, steps))
             vector = misfit.search()
         fit = _report(misfit, _estimate_noise(misfit, vector))
     fit.seconds = time.perf_counter() - began
     return fit
 
 
-def _fit_on_finer_grids(parameters: Parameters, method: str) -> tuple[Misfit, np.ndarray]:
-    def on_level(level: int) -> Misfit:
+def _fit_on_finer_grids(parameters: ParameterVector, method: str) -> tuple[ForwardMisfit, np.ndarray]:
+    def on_level(level: int) -> ForwardMisfit:
         size = level_size(method, parameters.problem.axes.width, level)
-        return Misfit(parameters, discretise(parameters.statement, method, *size))
+        return ForwardMisfit(parameters, discretise(parameters.statement, method, *size))
 
     level = 2 if parameters.problem.axes.width < 3 else 1
     misfit = on_level(level)
@@ -124,7 +124,7 @@ def _fit_on_finer_grids(parameters: Parameters, method: str) -> tuple[Misfit, np
         misfit, vector = finer, finer.descend(vector) if change < 0.1 else finer.search()
 
 
-def _estimate_noise(misfit: Misfit, vector: np.ndarray) -> np.ndarray:
+def _estimate_noise(misfit: ForwardMisfit, vector: np.ndarray) -> np.ndarray:
     """Set each unstated sigma from its own residuals, and fit again where that shifts the balance."""
     unstated = [index for index, table in enumerate(misfit.tables) if table.sigma is None]
     count = len(misfit.readings)
@@ -153,7 +153,7 @@ def _standard_errors(jacobian: np.ndarray) -> np.ndarray:
     return np.where(np.linalg.norm(directions[~is_seen], axis=0) > 1e-4, np.inf, errors)
 
 
-def _report(misfit: Misfit, vector: np.ndarray) -> Fit:
+def _report(misfit: ForwardMisfit, vector: np.ndarray) -> Fit:
     parameters, problem = misfit.parameters, misfit.parameters.problem
     errors = _standard_errors(misfit.jacobian(vector, np.arange(len(vector)), central=True))
     gaps, given = misfit.model(vector) - misfit.readings, parameters.given(vector)
@@ -166,9 +166,9 @@ def _report(misfit: Misfit, vector: np.ndarray) -> Fit:
     fit._recovered = parameters.fields, given
     for free, error, (name, scale) in zip(vector, errors, parameters.scales.items(), strict=False):
         slope = 1.0 if scale.is_plain else abs(scale.value(free + 1e-4) - scale.value(free - 1e-4)) / 2e-4
-        fit.unknowns[name] = Estimate(float(scale.value(free)), float(error * slope) if slope else math.inf)
+        fit.unknowns[name] = FittedValue(float(scale.value(free)), float(error * slope) if slope else math.inf)
     for name, span in parameters.spans.items():
-        fit.coefficients[name] = list(map(Estimate, vector[span].tolist(), errors[span].tolist()))
+        fit.coefficients[name] = list(map(FittedValue, vector[span].tolist(), errors[span].tolist()))
     for index, observation in enumerate(problem.observations):
         fit.misfit[observation.label] = math.sqrt(np.mean(gaps[misfit.table_of == index] ** 2))
     return fit

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinnkit.reference.collocation import Collocation
+from pinnkit.reference.collocation import CollocationScheme
 from pinnkit.reference.deadline import Deadline, OutOfTime
 from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
 from pinnkit.reference.estimates import Trend, refinement_ratio
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.levels import SPECTRAL_GROWTH, level_grid
-from pinnkit.reference.marching import March
+from pinnkit.reference.marching import MarchingScheme
 from pinnkit.reference.partition import Partition
 from pinnkit.reference.piecewise import Cuts
 from pinnkit.reference.pointwise import nothing_given
@@ -117,7 +117,9 @@ class Ladder:
         began = deadline.clock()
         try:
             require_memory(self.statement, *self._space())
-            scheme = (March if self.method == "crank_nicolson" else Collocation)(self.statement, self._grid)
+            scheme = (MarchingScheme if self.method == "crank_nicolson" else CollocationScheme)(
+                self.statement, self._grid
+            )
         except NotUnique:
             raise
         except OutOfReach as refusal:

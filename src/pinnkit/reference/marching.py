@@ -31,7 +31,7 @@ def marching_column(statement: Statement) -> int:
     return time
 
 
-class March:
+class MarchingScheme:
     """Rows with a time derivative hold halfway through a step, and all others at its end."""
 
     method = "crank_nicolson"

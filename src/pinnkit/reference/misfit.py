@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pinnkit.reference.errors import OutOfReach
-from pinnkit.reference.parameters import Parameters
+from pinnkit.reference.parameters import ParameterVector
 from pinnkit.reference.pointwise import Pointwise
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.solvers import Scheme
@@ -16,13 +16,13 @@ _POOR_FIT = 0.15  # a misfit above this share of the readings' spread suggests a
 _WINDOWS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 
 
-class Misfit:
+class ForwardMisfit:
     """The model's values less the readings, in units of `sigma`.
 
     Where the user states none, `sigma` starts as the spread of the column's readings.
     """
 
-    def __init__(self, parameters: Parameters, scheme: Scheme) -> None:
+    def __init__(self, parameters: ParameterVector, scheme: Scheme) -> None:
         self.parameters, self.scheme, problem = parameters, scheme, parameters.problem
         self._functions = [Pointwise(c, c.fixed, parameters.statement.fields) for c in problem.observations if c.fixed]
         self.tables = [c.readings for c in problem.observations if c.readings]

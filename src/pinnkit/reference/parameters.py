@@ -48,7 +48,7 @@ class Scale:
         return math.isinf(self.low) and math.isinf(self.high)
 
 
-class Parameters:
+class ParameterVector:
     """The vector holds the constants first, then the coefficients of each unknown field and initial state.
 
     `statement` is the forward problem that remains once these are given. An initial state is named

@@ -4,18 +4,18 @@ import time
 from collections.abc import Callable
 
 from pinnkit.problem.problem import Problem
-from pinnkit.reference.collocation import Collocation
+from pinnkit.reference.collocation import CollocationScheme
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import SpectralLine, UniformLine
-from pinnkit.reference.marching import March, marching_column
+from pinnkit.reference.marching import MarchingScheme, marching_column
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.sizes import Counts, make_grid, whole_number
 from pinnkit.reference.statement import Statement
 
 Solver = Callable[..., GridSolution] | str
-Scheme = Collocation | March
+Scheme = CollocationScheme | MarchingScheme
 
 # Interior nodes per axis when the user names none, by the number of axes that the grid spans.
 DEFAULT_NODES = {
@@ -78,13 +78,13 @@ def discretise(statement: Statement, method: str, n: Counts, steps: int | None =
         space = make_grid(statement, UniformLine, columns, n, DEFAULT_NODES[method][len(columns)], steps + 1)
         domain, column = statement.problem.domain, marching_column(statement)
         clock = UniformLine(domain.low[column], domain.high[column], steps - 1)
-        return March(statement, Grid([*space.lines[:column], clock, *space.lines[column:]]))
+        return MarchingScheme(statement, Grid([*space.lines[:column], clock, *space.lines[column:]]))
     if steps is not None:
         raise ValueError(f"steps= belongs to crank_nicolson. For {method}, n counts the nodes along t too.")
     if method == "finite_differences" and len(columns) > 1 and evolves(statement):
         raise OutOfReach("finite_differences takes steady problems and ODEs. Use crank_nicolson or chebyshev.")
     kind = SpectralLine if method == "chebyshev" else UniformLine
-    return Collocation(statement, make_grid(statement, kind, columns, n, DEFAULT_NODES[method][len(columns)]))
+    return CollocationScheme(statement, make_grid(statement, kind, columns, n, DEFAULT_NODES[method][len(columns)]))
 
 
 def evolves(statement: Statement) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry.places import Points
-from pinnkit.reference.blocks import Block, Frame, Index, Output
+from pinnkit.reference.blocks import Frame, Index, Output, RowBlock
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.factors import DenseFactors, Factors, SparseFactors, TridiagonalFactors
 from pinnkit.reference.grid import Grid, roughness
@@ -48,7 +48,7 @@ class System:
         time = self.statement.time
         return time is not None and time not in self.grid.columns and residual.order(None, time) > 0
 
-    def _equation_blocks(self) -> Iterator[Block]:
+    def _equation_blocks(self) -> Iterator[RowBlock]:
         equations, free = self.statement.equations, self.layout.free
         for constraint, evolves in dict.fromkeys((e.constraint, self._evolves(e)) for e in equations):
             members = [i for i, e in enumerate(equations) if (e.constraint, self._evolves(e)) == (constraint, evolves)]
@@ -59,9 +59,9 @@ class System:
                 outputs.append(Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size)))
             coordinates = self.grid.coordinates(nodes, self.statement.problem.domain.low)
             points = Points(coordinates, np.broadcast_to(0.0, coordinates.shape))
-            yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
+            yield RowBlock(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
-    def _condition_blocks(self) -> Iterator[Block]:
+    def _condition_blocks(self) -> Iterator[RowBlock]:
         """The components of a term share a block where they hold at the same points, so it is called once."""
         groups: dict[tuple[Residual, bool], list[Claim]] = {}
         for claim in self.layout.claims:
@@ -76,7 +76,7 @@ class System:
             )
             outputs.append(Output(condition.component, slice(None), np.concatenate([c.rows for c in group])))
         for (constraint, evolves, _), (points, nodes, outputs) in shared.items():
-            yield Block(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
+            yield RowBlock(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
     @cached_property
     def _pin_sources(self) -> list[tuple[np.ndarray, np.ndarray]]:

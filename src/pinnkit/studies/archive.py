@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinnkit.io import container
 from pinnkit.io.fingerprint import Fingerprint, differences
-from pinnkit.studies.run import Record, Run
+from pinnkit.studies.run import Run, RunResult
 
 
 class RunFile:
@@ -21,12 +21,12 @@ class RunFile:
         self.path = folder / f"{name}-{digest}-xi{run.xi}-seed{run.seed}.pk"
         self.run, self.identity = run, identity
 
-    def save(self, record: Record) -> None:
+    def save(self, record: RunResult) -> None:
         assert record.solution is not None
         section = {"run": self.run.key, "identity": self.identity, "row": record.row, "status": record.status}
         container.write(self.path, record.solution | {"sweep": section | {"predictions": record.predictions}})
 
-    def load(self) -> Record:
+    def load(self) -> RunResult:
         remedy = "Choose another folder, or delete the old runs."
         solution = container.read(self.path)
         with container.reading(self.path):
@@ -37,4 +37,4 @@ class RunFile:
                 raise container.FileError(
                     f"holds a run that differs from this one in its {' and '.join(changed)}. {remedy}"
                 )
-            return Record(section["row"], section["status"], section["predictions"], solution)
+            return RunResult(section["row"], section["status"], section["predictions"], solution)

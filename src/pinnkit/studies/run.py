@@ -26,7 +26,7 @@ _MEASURES = ("residual", "loss", "loss mean", "loss spread")
 
 
 @dataclass
-class Record:
+class RunResult:
     """What a run leaves: its `row` of measures, its `predictions` at the sweep's test points, and its solution."""
 
     row: dict[str, Any]
@@ -68,7 +68,7 @@ class Run:
         scaling, dtype = self.options.get("scaling", True), self.options.get("dtype", torch.float64)
         return assemble(self.problem, copy.deepcopy(self.model), scaling=scaling, device="cpu", dtype=dtype)
 
-    def train(self, test_points: np.ndarray) -> Record:
+    def train(self, test_points: np.ndarray) -> RunResult:
         """Train on one thread, so that the rounding is the same in any process. An exception gives a failed record."""
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
@@ -78,16 +78,16 @@ class Run:
         except Exception:
             row: dict[str, Any] = dict.fromkeys(_MEASURES, math.nan) | {"parameters": active_parameters(self.model)}
             row |= {"seconds": math.nan, "converged": False, "status": "failed"}
-            return Record(row, f"failed: {traceback.format_exc()}")
+            return RunResult(row, f"failed: {traceback.format_exc()}")
         finally:
             torch.set_num_threads(threads)
 
-    def restore(self, record: Record) -> Solution:
+    def restore(self, record: RunResult) -> Solution:
         if record.solution is None:
             raise ValueError(f"The run of {self} left no model. It {record.status}")
         return restored(record.solution, self.request)
 
-    def _record(self, solution: Solution, test_points: np.ndarray) -> Record:
+    def _record(self, solution: Solution, test_points: np.ndarray) -> RunResult:
         last = min(LAST_STEPS, 1 + len(solution.history) // 10)
         losses = solution.history["loss"][-last:] if solution.history else np.array([math.nan])
         with np.errstate(all="ignore"):  # a diverged loss overflows
@@ -99,4 +99,4 @@ class Run:
             row["learned xi"] = float(np.mean([hybrid.xi for hybrid in hybrids(solution.model)]))
         predictions = solution.predict(**self.problem.axes.split(test_points))
         saved = describe_solution(solution, Origin(solution.settings, solution.versions))
-        return Record(row, str(solution.status), predictions, saved)
+        return RunResult(row, str(solution.status), predictions, saved)

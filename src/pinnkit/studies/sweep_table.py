@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit.solution import Solution
-from pinnkit.studies.run import Record, Run
+from pinnkit.studies.run import Run, RunResult
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import relative_error
 
@@ -17,7 +17,7 @@ Row = dict[str, Any]
 class Sweep(Table):
     """One row per finished run. `measure` names the column that ranks them: error, or without a truth, residual."""
 
-    def __init__(self, records: Mapping[Run, Record], truth: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, records: Mapping[Run, RunResult], truth: Mapping[str, np.ndarray]) -> None:
         self.measure = "error" if truth else "residual"
         self._runs = {tuple(run.key.values()): (run, record) for run, record in records.items()}
         for run, record in records.items():
@@ -76,7 +76,7 @@ class Sweep(Table):
                 raise ValueError(f"No run has {column} = {value!r}. Choose from {offered}.")
         return rows
 
-    def _find(self, row: Row | None, columns: Mapping[str, Any]) -> tuple[Run, Record]:
+    def _find(self, row: Row | None, columns: Mapping[str, Any]) -> tuple[Run, RunResult]:
         if row is None:
             rows = self._matching(columns)
             row = rows[0] if len(rows) == 1 else self._best_of(rows)

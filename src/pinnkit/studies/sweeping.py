@@ -22,7 +22,7 @@ from pinnkit.problems.case import Case
 from pinnkit.solution import solve
 from pinnkit.studies.architectures import LEARNED, Architecture, builders, initial_model
 from pinnkit.studies.archive import RunFile
-from pinnkit.studies.run import Record, Run
+from pinnkit.studies.run import Run, RunResult
 from pinnkit.studies.sweep_table import Sweep
 from pinnkit.studies.truth import Exact, exact_values, unseen_points
 from pinnkit.training.optimisers.contract import Stage
@@ -94,7 +94,7 @@ def sweep(
     return Sweep({run: records[run] for run in runs if run in records}, truth)
 
 
-def _trained(runs: Sequence[Run], points: np.ndarray, workers: int) -> Generator[tuple[Run, Record], None, None]:
+def _trained(runs: Sequence[Run], points: np.ndarray, workers: int) -> Generator[tuple[Run, RunResult], None, None]:
     """Each run with its record, as it finishes."""
     from joblib import Parallel, delayed  # a slow import
 
@@ -103,7 +103,7 @@ def _trained(runs: Sequence[Run], points: np.ndarray, workers: int) -> Generator
         yield runs[index], record
 
 
-def _train(index: int, run: Run, points: np.ndarray) -> tuple[int, Record]:
+def _train(index: int, run: Run, points: np.ndarray) -> tuple[int, RunResult]:
     record = run.train(points)
     if record.row["status"] == "interrupted":
         raise KeyboardInterrupt

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pinnkit.geometry.boundaries import Skin, leaves, sheets
+from pinnkit.geometry.boundaries import SurfacePart, boundary_sign, smooth_parts
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.crossed import Crossed
 from pinnkit.geometry.domain import Domain, multiply
@@ -44,9 +44,10 @@ def clip(place: Place, domain: Domain) -> Place:
 def _clip_on_all_axes(place: Place, domain: Domain) -> Place:
     normals = place.survey.normals[:, place.axes.space_columns]
     if _is_operand(place.source, domain) and normals.any(axis=1).all():
-        skins = [Skin(_lifted(sheet, domain), domain, partial(leaves, domain)) for sheet in sheets(place)]
+        test = partial(boundary_sign, domain)
+        parts = [SurfacePart(_lifted(part, domain), domain, test) for part in smooth_parts(place)]
         # With nothing on the boundary it is an inclusion's rim or a seam, which lies inside.
-        if found := [skin for skin in skins if len(skin.survey)]:
+        if found := [part for part in parts if len(part.survey)]:
             return Union(domain.axes, found)
     return Inside(_lifted(place, domain), domain)
 

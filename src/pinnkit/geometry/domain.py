@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.axes import Axes
-from pinnkit.geometry.boundaries import interface, leaves, trace
+from pinnkit.geometry.boundaries import boundary_sign, interface, trace
 from pinnkit.geometry.charts import Carried, Chart, draw_anywhere
 from pinnkit.geometry.crossed import Crossed
 from pinnkit.geometry.curves import Curves
@@ -115,7 +115,7 @@ class Compound(Domain):
 
     @cached_property
     def boundary(self) -> Place:
-        return self.own(trace(self, partial(leaves, self)))
+        return self.own(trace(self, partial(boundary_sign, self)))
 
     @property
     def outline(self) -> Curves | None:

@@ -50,11 +50,6 @@ class Place(ABC):
         """A few repeatable points, found with little effort. None are found in a part that is next to empty."""
         return self._sample(128, draw_anywhere, most=2**14)
 
-    @property
-    def has_normal(self) -> bool:
-        """Whether the whole place lies on a boundary, with one outward normal at each point."""
-        return bool(self.survey.normals.any(axis=1).all())
-
     def sample(self, count: int, draw: Draw) -> Points:
         """`count` points, or all of them if the place is a finite set, or none if it is empty."""
         return self._sample(count, draw)

@@ -37,8 +37,8 @@ def quadrature(place: Place, nodes: int, centre: np.ndarray, spread: np.ndarray)
         points, normals = (as_pairs(at(s[:, None]).ravel()) for at in (place.curves.point, place.curves.normal))
         return Points(points, normals), np.outer(weights, place.curves.lengths).ravel()
     if isinstance(place, Ball) and place.dimension == 3:
-        (skin, areas), (s, weights) = quadrature(place.boundary, nodes, centre, spread), _gauss(nodes)
-        inside = place.center + place.radius * s[:, None, None] * skin.normals
+        (surface, areas), (s, weights) = quadrature(place.boundary, nodes, centre, spread), _gauss(nodes)
+        inside = place.center + place.radius * s[:, None, None] * surface.normals
         return Points.inside(inside.reshape(-1, 3)), np.outer(place.radius * weights * s**2, areas).ravel()
     is_planar = isinstance(place, Domain) and place.is_bounded and place.axes.space_columns == (0, 1)
     if isinstance(place, Domain) and is_planar and place.dimension == 2 and (outline := place.outline) is not None:

@@ -76,10 +76,10 @@ class Region(Place):
         return None
 
     def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # A step askew leaves any seam between operands, where `covers` is unreliable.
-        askew = self.hair * np.sqrt(np.arange(2, 2 + self.axes.width))
+        # An oblique step leaves any seam between operands, where `covers` is unreliable.
+        offset = self.hair * np.sqrt(np.arange(2, 2 + self.axes.width))
         space = np.isin(range(self.axes.width), self.axes.space_columns)
-        moved = np.where(space, coordinates + askew, coordinates.clip(self.low, self.high))
+        moved = np.where(space, coordinates + offset, coordinates.clip(self.low, self.high))
         found = self.covers(moved)
         found[~found] = self.boundary.contains(coordinates[~found])
         return found & Cuboid(self.axes, self.low, self.high).contains(coordinates), np.zeros_like(coordinates)

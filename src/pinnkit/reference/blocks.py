@@ -66,7 +66,7 @@ class RowBlock:
 
     def prepare(self, frame: Frame, given: Given) -> bool:
         """Move to a frame. Returns whether the slopes of a linear block have changed."""
-        self._frame, self._given = frame, given
+        self._given = given
         # A derivative that the frame lacks belongs to a component that another block evaluates.
         self.gains = [frame.gains[k] if k < len(frame.gains) else 0.0 for k in self._levels]
         setting = (frame.time if self._is_timed else None, given if self.function.others else None)

@@ -11,9 +11,9 @@ from pinnkit.reference.result import GridSolution
 
 _NOISE = 100  # a measured rounding error may fall short of the real one by this factor
 _FLAT = 1e-9  # a field that varies by more than this share of the fields' size is no constant
-_STALL = 1.1  # changes that fall by less are taken to fall by this
-_MEMORY = 4  # erratic changes that an estimate rests on
-_LUCK = 100  # one erratic change is seldom smaller than it should be by more than this factor
+_LEAST_GAIN = 1.1  # changes that fall by less are taken to fall by this
+_ENVELOPE_STEPS = 4  # erratic changes that an estimate rests on
+_MOST_UNDERESTIMATE = 100  # one erratic change is seldom smaller than it should be by more than this factor
 
 
 def _mean(values: np.ndarray, grid: Grid) -> float:
@@ -96,7 +96,7 @@ class Trend:
             if len(own := [steps[name] for steps in self._steps]) >= 2:
                 error = step.change if is_noise else _remaining(own[-2], step, self.order)
                 if self.is_erratic:
-                    error = min(_LUCK * error, _remaining_erratic(own, self.order))
+                    error = min(_MOST_UNDERESTIMATE * error, _remaining_erratic(own, self.order))
                 error = max(error, noise) / scale + self.least
                 # The true variation may be less than this one by the whole error.
                 result.error[name] = error / (1 - error) if error < 1 else math.inf
@@ -106,7 +106,7 @@ class Trend:
 
 def _tail(change: float, gain: float, ratio: float) -> float:
     """Changes that fall by the factor g leave change × (1/g + 1/g² + ...) still to come."""
-    return change / (max(gain, min(_STALL, math.sqrt(ratio))) - 1)
+    return change / (max(gain, min(_LEAST_GAIN, math.sqrt(ratio))) - 1)
 
 
 def _remaining(before: _Step, last: _Step, order: float) -> float:
@@ -122,12 +122,12 @@ def _remaining(before: _Step, last: _Step, order: float) -> float:
 
 def _remaining_erratic(steps: list[_Step], order: float) -> float:
     """The same from the envelope of several changes, which are not all small by luck."""
-    if len(steps := steps[-_MEMORY:]) < _MEMORY:
+    if len(steps := steps[-_ENVELOPE_STEPS:]) < _ENVELOPE_STEPS:
         return math.inf
     envelope = 0.0
     for step in steps:
         envelope = max(step.change, envelope / step.ratio**order)
-    gain = (max(step.change for step in steps) / envelope) ** (1 / (_MEMORY - 1)) if envelope else 1.0
+    gain = (max(step.change for step in steps) / envelope) ** (1 / (_ENVELOPE_STEPS - 1)) if envelope else 1.0
     return _tail(2 * envelope, gain, steps[-1].ratio)
 
 

@@ -19,7 +19,7 @@ from pinnkit.reference.sizes import Counts
 from pinnkit.reference.solvers import Solver, discretise, method_name
 from pinnkit.reference.statement import require_a_grid
 
-_BLIND = 1e-8  # a direction whose singular value is this far below the largest is not seen by the readings
+_RANK_TOLERANCE = 1e-8  # the readings do not determine a direction whose relative singular value is below this
 _RESOLVED = 1e-7, 0.05  # a finer grid may move the model by this share of the spread, or of the misfit
 _LARGEST_GRID = {"chebyshev": 1700, "finite_differences": 20_000, "crank_nicolson": 70_000}
 
@@ -144,11 +144,11 @@ def _estimate_noise(misfit: ForwardMisfit, vector: np.ndarray) -> np.ndarray:
 
 
 def _standard_errors(jacobian: np.ndarray) -> np.ndarray:
-    """The roots of the diagonal of (JᵀJ)⁻¹; infinite for an entry that takes part in a blind direction."""
+    """The roots of the diagonal of (JᵀJ)⁻¹; infinite for an entry that takes part in a null vector of J."""
     lengths = np.linalg.norm(jacobian, axis=0)
     lengths[lengths == 0] = 1
     _, values, directions = np.linalg.svd(jacobian / lengths, full_matrices=False)
-    is_seen = values > _BLIND * values[0]
+    is_seen = values > _RANK_TOLERANCE * values[0]
     errors = np.linalg.norm(directions[is_seen] / values[is_seen, None], axis=0) / lengths
     return np.where(np.linalg.norm(directions[~is_seen], axis=0) > 1e-4, np.inf, errors)
 

@@ -117,9 +117,8 @@ class Ladder:
         began = deadline.clock()
         try:
             require_memory(self.statement, *self._space())
-            scheme = (MarchingScheme if self.method == "crank_nicolson" else CollocationScheme)(
-                self.statement, self._grid
-            )
+            kind = MarchingScheme if self.method == "crank_nicolson" else CollocationScheme
+            scheme = kind(self.statement, self._grid)
         except NotUnique:
             raise
         except OutOfReach as refusal:

@@ -14,7 +14,7 @@ from pinnkit.reference.statement import Statement
 _GRADING = 5  # the ratio between the lengths of neighbouring pieces, away from a feature
 _SINGULAR_PIECES = 2  # how many of them lead down to a place where the solution is singular
 _THINNEST_LAYER = 1e-6  # as a share of the axis; a thinner one adds nothing to an RMS error
-_PLACING = 3e-13  # how well the scan places a break, as a share of the axis
+_BREAK_PRECISION = 3e-13  # how well the scan places a break, as a share of the axis
 
 Seed = tuple[float, float]  # a place along a column, and the length that a piece should have there
 
@@ -25,17 +25,19 @@ class Partition:
     def __init__(self, statement: Statement) -> None:
         self.statement, self.domain = statement, statement.problem.domain
         self.features = [*statement.problem.features, *borders(statement.problem)]
-        self._blur = 2 * SHARP * (self.domain.high - self.domain.low)  # how far a break may be from its stated place
+        self._break_tolerance = (
+            2 * SHARP * (self.domain.high - self.domain.low)
+        )  # how far a break may be from its stated place
         self._sharp = [feature for feature in self.features if feature.kind in ("jump", "kink")]
         self._breaks = [self._breaks_across(column) for column in range(self.domain.axes.width)]
 
     def _is_straight(self, feature: Feature, column: int) -> bool:
-        across = np.flatnonzero(feature.widths <= self._blur).tolist()
-        return across == [column] and np.ptp(feature.centres[:, column]) <= self._blur[column]
+        across = np.flatnonzero(feature.widths <= self._break_tolerance).tolist()
+        return across == [column] and np.ptp(feature.centres[:, column]) <= self._break_tolerance[column]
 
     def _breaks_across(self, column: int) -> np.ndarray:
         """The ends of a column, and the jumps and kinks that lie straight across it."""
-        low, high, least = self.domain.low[column], self.domain.high[column], 4 * self._blur[column]
+        low, high, least = self.domain.low[column], self.domain.high[column], 4 * self._break_tolerance[column]
         found = [feature.centres[0, column] for feature in self._sharp if self._is_straight(feature, column)]
         places = np.sort([low, *(place for place in found if low < place < high - least)])
         return np.append(places[np.diff(places, prepend=-np.inf) > least], high)
@@ -49,7 +51,9 @@ class Partition:
     def least_error(self) -> float:
         """That of the length of the shortest stretch between breaks, which no refinement mends."""
         shares = [
-            (_PLACING * np.ptp(b) + np.spacing(np.abs(b).max())) / np.diff(b).min() for b in self._breaks if len(b) > 2
+            (_BREAK_PRECISION * np.ptp(b) + np.spacing(np.abs(b).max())) / np.diff(b).min()
+            for b in self._breaks
+            if len(b) > 2
         ]
         return float(max(shares, default=0.0))
 
@@ -58,7 +62,9 @@ class Partition:
         columns = range(self.domain.axes.width)
         along = [self._edges(column, list(self._seeds(column))) for column in columns]
         edges = [self._edges(column, [*self._seeds(column), *self._layers(column, along)]) for column in columns]
-        return [Cuts(own, self._blur[c] * np.isin(own, self._breaks[c][1:-1])) for c, own in enumerate(edges)]
+        return [
+            Cuts(own, self._break_tolerance[c] * np.isin(own, self._breaks[c][1:-1])) for c, own in enumerate(edges)
+        ]
 
     def _edges(self, column: int, seeds: list[Seed]) -> np.ndarray:
         breaks, is_time = self._breaks[column], column == self.statement.time
@@ -81,7 +87,7 @@ class Partition:
     def _seeds(self, column: int) -> Iterator[Seed]:
         for feature in self.features:
             centres, width = feature.centres[:, column], feature.widths[column]
-            if 4 * self._blur[column] < (size := max(np.ptp(centres), 2 * width)) < np.inf:
+            if 4 * self._break_tolerance[column] < (size := max(np.ptp(centres), 2 * width)) < np.inf:
                 yield from {(centres.min(), size), (centres.max(), size)}
 
     def _singular(self, column: int) -> Iterator[float]:
@@ -106,7 +112,7 @@ class Partition:
         """Whether a jump or a kink lies inside a piece."""
         for feature in self._sharp:
             gaps = [np.abs(feature.centres[:, [c]] - own.edges).min(axis=1) for c, own in enumerate(cuts)]
-            is_on_edge = (np.transpose(gaps) <= 4 * self._blur) & (feature.widths <= self._blur)
+            is_on_edge = (np.transpose(gaps) <= 4 * self._break_tolerance) & (feature.widths <= self._break_tolerance)
             if not is_on_edge.any(axis=1).all():
                 return True
         return False
@@ -117,7 +123,7 @@ class Partition:
         spacings = []
         for feature in (feature for feature in self.features if feature.kind != "corner"):
             for column in np.flatnonzero(np.isfinite(feature.widths)).tolist():
-                centres, width, blur = feature.centres[:, column], feature.widths[column], self._blur[column]
+                centres, width, blur = feature.centres[:, column], feature.widths[column], self._break_tolerance[column]
                 if width > blur or feature.kind == "peak":
                     spacings.append((feature, column, width))
                 elif self._is_straight(feature, column):

@@ -70,7 +70,7 @@ def sweep(
         Run(problem, name, share, seed, initial_model(named[name], share, seed), options)
         for name, share, seed in product(named, _checked_xi(xi), _checked_seeds(seeds))
     ]
-    _rehearse(runs)
+    _validate(runs)
     files = {} if folder is None else _files(resolved(folder), runs, points)
     records = {run: file.load() for run, file in files.items() if file.path.exists()}
     # Seed by seed, so that a sweep which is cut short has covered every ξ.
@@ -110,7 +110,7 @@ def _train(index: int, run: Run, points: np.ndarray) -> tuple[int, RunResult]:
     return index, record
 
 
-def _rehearse(runs: Sequence[Run]) -> None:
+def _validate(runs: Sequence[Run]) -> None:
     """Raise now whatever `solve` would refuse."""
     for run in runs:
         if run.seed == runs[0].seed:

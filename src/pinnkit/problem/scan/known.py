@@ -43,32 +43,32 @@ def stated_values(problem: Setting, constraints: Sequence[Constraint]) -> dict[s
 
 
 class KnownPart:
-    """Calls functions of the fields with those held at the `stated` values' mean, or stirred from it."""
+    """Calls functions of the fields with those held at the `stated` values' mean, or perturbed from it."""
 
     follows_fields = False
 
     def __init__(self, problem: Setting, stated: Mapping[str, np.ndarray]) -> None:
         self.problem, self.stated = problem, stated
 
-    def _value(self, quantity: Quantity, index: int, is_stirred: bool) -> float:
+    def _value(self, quantity: Quantity, index: int, is_perturbed: bool) -> float:
         if quantity.kind == "constant":
             return self.problem.unknowns[quantity.owner].initial
         values = self.stated[quantity.owner]
         # Unrelated fractions, so that no product or difference of quantities vanishes by chance.
-        stir = is_stirred * (0.2 + 0.3 * (0.618 * index % 1)) * (values.std() or 0.2 * abs(values.mean()) or 1.0)
+        shift = is_perturbed * (0.2 + 0.3 * (0.618 * index % 1)) * (values.std() or 0.2 * abs(values.mean()) or 1.0)
         if quantity.order() == 0:
-            return float(values.mean() + stir)
+            return float(values.mean() + shift)
         lengths = np.append(self.problem.spread, 1.0)[np.minimum(quantity.columns, self.problem.axes.width)]
-        return float(stir / (lengths.prod() if quantity.kind == "derivative" else lengths.min() ** quantity.order()))
+        return float(shift / (lengths.prod() if quantity.kind == "derivative" else lengths.min() ** quantity.order()))
 
-    def _arguments(self, bound: Bound, points: Points, is_stirred: bool) -> dict[Quantity, Tensor]:
+    def _arguments(self, bound: Bound, points: Points, is_perturbed: bool) -> dict[Quantity, Tensor]:
         values = {}
         for index, quantity in enumerate(bound.arguments.values()):
             if quantity.is_known:
                 values[quantity] = torch.tensor(np.asarray(known_value(quantity, self.problem.names, points)))
             else:
                 shape = (len(points), len(quantity.columns)) if quantity.kind == "gradient" else (len(points),)
-                value = self._value(quantity, index, is_stirred)
+                value = self._value(quantity, index, is_perturbed)
                 values[quantity] = torch.full(shape, value, dtype=torch.float64, requires_grad=True)
         return values
 
@@ -107,7 +107,7 @@ class AlongSolution(KnownPart):
         super().__init__(problem, {})
         self.solution = solution
 
-    def _arguments(self, bound: Bound, points: Points, is_stirred: bool) -> dict[Quantity, Tensor]:
+    def _arguments(self, bound: Bound, points: Points, is_perturbed: bool) -> dict[Quantity, Tensor]:
         with torch._C.DisableTorchFunction():  # the network's own operations are not to be watched
             values = self.solution(Points(np.asarray(points.coordinates), points.normals))
             return {q: value.detach().cpu().double().requires_grad_(q.of_field) for q, value in values.items()}

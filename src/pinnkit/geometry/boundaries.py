@@ -43,17 +43,17 @@ class SurfacePart(Subset):
 
     def __init__(self, surface: Place, domain: Region, test: SideTest) -> None:
         super().__init__(surface)
-        self.hair, self.margin, self.test = domain.hair, domain.margin, test
+        self.step, self.margin, self.test = domain.rounding_step, domain.margin, test
 
     def sift(self, points: Points) -> Carried:
-        step = self.hair * points.normals
+        step = self.step * points.normals
         return _turned(points, self.test(points.coordinates - step, points.coordinates + step))
 
     def _sift_loosely(self, points: Points) -> Carried:
         # At a corner the probes run along another face, so they are also tried a little way off along this one.
         normals, signs = points.normals, np.zeros(len(points), dtype=int)
         shifts = np.random.default_rng(0).choice([-2.0, 2.0], (8, self.axes.width)) * self.margin
-        for reach, shift in [(self.hair, 0 * self.hair), *((2 * self.margin, s) for s in (*shifts, *-shifts))]:
+        for reach, shift in [(self.step, 0 * self.step), *((2 * self.margin, s) for s in (*shifts, *-shifts))]:
             if not len(rows := np.flatnonzero(signs == 0)):
                 break
             centres = points.coordinates[rows] + shift - (normals[rows] @ shift)[:, None] * normals[rows]
@@ -85,18 +85,18 @@ def trace(domain: Region, test: SideTest, cutters: Sequence[Region] = ()) -> Pla
     if domain.axes.width == len(domain.axes.space_columns) == 2:
         outlines = [outline for o in (*operands, *cutters) if (outline := o.outline) is not None]
         if len(outlines) == len(operands) + len(cutters):
-            return Outline(domain.axes, _trace_curves(outlines, tests, domain.hair), domain.margin)
+            return Outline(domain.axes, _trace_curves(outlines, tests, domain.rounding_step), domain.margin)
     pairs = zip(operands, tests, strict=True)
     return Union(domain.axes, [SurfacePart(part, domain, own) for o, own in pairs for part in smooth_parts(o.boundary)])
 
 
-def _trace_curves(outlines: Sequence[Curves], tests: Sequence[SideTest], hair: np.ndarray) -> Curves:
+def _trace_curves(outlines: Sequence[Curves], tests: Sequence[SideTest], rounding_step: np.ndarray) -> Curves:
     """Cut the curves where they meet. Each piece is then kept or dropped whole."""
-    curves, tolerance = Curves.concatenate(outlines), hair.min() / 4
+    curves, tolerance = Curves.concatenate(outlines), rounding_step.min() / 4
     rows, _, s = curves.meetings(tolerance)
     pieces, parents = curves.split(rows, s, tolerance)
     owners = np.repeat(range(len(outlines)), [len(outline) for outline in outlines])[parents]
-    centres, steps = as_pairs(pieces.point(OFF_CENTRE)), hair * as_pairs(pieces.normal(OFF_CENTRE))
+    centres, steps = as_pairs(pieces.point(OFF_CENTRE)), rounding_step * as_pairs(pieces.normal(OFF_CENTRE))
     signs = np.zeros(len(pieces))
     for index, test in enumerate(tests):
         own = owners == index

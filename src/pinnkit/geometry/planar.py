@@ -134,7 +134,7 @@ def covered(chart: Chart, domain: Region, share: float = 0.8) -> Chart:
 
 def region_chart(domain: Region, curves: Curves) -> Chart:
     """A chart of the bounded region inside the curves. Samplers' laws apply to it unless it is thin."""
-    cells, box = Cells.within(curves, domain.hair.max()), Chart.block(domain.low, domain.high)
+    cells, box = Cells.within(curves, domain.rounding_step.max()), Chart.block(domain.low, domain.high)
     size = float(cells.strips[2] @ cells.strips[3])
     if size > _LEAST_FILL * box.size:
         return covered(box, domain, min(0.9 * size / box.size, 0.95))

@@ -61,7 +61,7 @@ class Region(Place):
         return np.stack([np.fmin(*ends), np.fmax(*ends)])
 
     @cached_property
-    def hair(self) -> np.ndarray:
+    def rounding_step(self) -> np.ndarray:
         """A step that clears double-precision rounding and crosses no feature."""
         return np.maximum(1e-3 * self.margin, 1e-14 * magnitude(*self.core))
 
@@ -77,7 +77,7 @@ class Region(Place):
 
     def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # An oblique step leaves any seam between operands, where `covers` is unreliable.
-        offset = self.hair * np.sqrt(np.arange(2, 2 + self.axes.width))
+        offset = self.rounding_step * np.sqrt(np.arange(2, 2 + self.axes.width))
         space = np.isin(range(self.axes.width), self.axes.space_columns)
         moved = np.where(space, coordinates + offset, coordinates.clip(self.low, self.high))
         found = self.covers(moved)

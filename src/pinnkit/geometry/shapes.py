@@ -164,13 +164,13 @@ class Polygon(Domain):
         self.axes, self.low, self.high = _read_axes(axes, 2), corners.min(axis=0), corners.max(axis=0)
         self.margin = rounding_margin(self.low, self.high)
         if corners.shape[1] == 2:
-            corners = corners[(np.abs(corners - np.roll(corners, -1, axis=0)) > self.hair).any(axis=1)]
+            corners = corners[(np.abs(corners - np.roll(corners, -1, axis=0)) > self.rounding_step).any(axis=1)]
         if corners.shape[1] != 2 or len(corners) < 3:
             raise ValueError(f"{wanted}; got {vertices!r}.")
-        if np.linalg.matrix_rank((corners - corners[0]) / self.hair.clip(1e-300), tol=1) < 2:
+        if np.linalg.matrix_rank((corners - corners[0]) / self.rounding_step.clip(1e-300), tol=1) < 2:
             raise ValueError("The Polygon has no area: its vertices lie on one line. Move one off it.")
         edges = Curves.polygon(corners)
-        first, second, s = edges.meetings(self.hair.min())
+        first, second, s = edges.meetings(self.rounding_step.min())
         # Neighbours may share their corner, and nothing else.
         from_corner = np.select([(second - first) % len(edges) == 1, (first - second) % len(edges) == 1], [1 - s, s], 1)
         if len(bad := np.flatnonzero(from_corner * edges.lengths[first] > self.margin.max())):

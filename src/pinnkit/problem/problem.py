@@ -115,7 +115,7 @@ class Problem(Setting):
         weights = grading.weights(count, points.coordinates)
         return points, weights / weights.mean()
 
-    def easing(self, constraint: Constraint, coordinates: np.ndarray) -> np.ndarray:
+    def singularity_weights(self, constraint: Constraint, coordinates: np.ndarray) -> np.ndarray:
         """A weight on a squared residual, which falls as distance² towards a corner or a break in stated values.
 
         Second derivatives have no finite mean square there. Unweighted, they would have the fields smoothed far and

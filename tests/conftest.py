@@ -1,4 +1,6 @@
 import os
+import sys
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -7,6 +9,7 @@ import torch
 matplotlib.use("Agg")
 torch.set_num_threads(1)  # the tests run two at a time
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+sys.path.append(str(Path(__file__).parent))  # for mock_device, which pytest's import mode would not find
 
 
 @pytest.fixture(autouse=True)
@@ -16,3 +19,14 @@ def seeded_networks_and_closed_figures():
     torch.manual_seed(0)
     yield
     plt.close("all")
+
+
+@pytest.fixture(params=["mock", "cuda"])
+def device(request):
+    """Makes "cuda" a device, by a mock and then by a GPU. `with device.syncs() as found` lists the host's waits."""
+    from mock_device import MockCuda, RealCuda
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    with (MockCuda() if request.param == "mock" else RealCuda()).installed() as installed:
+        yield installed

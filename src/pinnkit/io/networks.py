@@ -78,11 +78,8 @@ class Describer:
                 return hybrid | {"logit": self._parameter(module.logit)}
             return hybrid | {"rounded_xi": float(module._share)}
         if _is_plain(module, DualNetwork):
-            return {
-                "kind": "dual",
-                "fields": module.fields,
-                "networks": [self(getattr(module, f)) for f in module.fields],
-            }
+            networks = [self(getattr(module, field)) for field in module.fields]
+            return {"kind": "dual", "fields": module.fields, "networks": networks}
         self.has_own = True
         state = dict(module.named_buffers()) | module.state_dict()
         return {

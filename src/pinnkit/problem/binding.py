@@ -3,7 +3,7 @@
 import numbers
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unkno
 from pinnkit.geometry.places import Points
 from pinnkit.problem import symbolic
 from pinnkit.problem.names import Names, Quantity
-from pinnkit.problem.numpy_bridge import BridgeTensor
+from pinnkit.problem.numpy_bridge import BridgeTensor, OneDevice
 
 Values = Mapping[Quantity, Tensor]
 
@@ -66,6 +66,7 @@ class Bound:
     function: Callable[..., Any]
     arguments: dict[str, Quantity]
     uses_numpy: bool = False
+    mixes_devices: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -76,12 +77,24 @@ class Bound:
     def uses_normal(self) -> bool:
         return any(quantity.kind in ("normal", "normal_derivative") for quantity in self.arguments.values())
 
+    def _on(self, device: torch.device | str, call: Callable[[], Any]) -> Any:
+        """`OneDevice` costs time at each operation, so only a function that has failed for want of it gets it."""
+        try:
+            with OneDevice(device) if self.mixes_devices else nullcontext():
+                return call()
+        except (RuntimeError, TypeError) as error:
+            if self.mixes_devices or not re.search("(?i)device|cuda|gpu", str(error)):
+                raise
+        self.mixes_devices = True
+        return self._on(device, call)
+
     def __call__(self, values: Values) -> tuple[Tensor, ...]:
         """The function's results, as a tuple of tensors."""
         arguments = {name: values[quantity] for name, quantity in self.arguments.items()}
         if self.uses_numpy:
             arguments = {name: value.as_subclass(BridgeTensor) for name, value in arguments.items()}
-        result = self.function(**arguments)
+        device = next(iter(arguments.values())).device if arguments else "cpu"
+        result = self._on(device, partial(self.function, **arguments))
         results = tuple(result) if isinstance(result, tuple | list) else (result,)
         for item in results or (result,):
             if not isinstance(item, Tensor):
@@ -89,14 +102,14 @@ class Bound:
                     f"The function returned {type(item).__name__}. Return a tensor of shape (N,) that is "
                     "computed from its parameters, or a tuple of them for a system."
                 )
-        if self.uses_numpy:
-            results = tuple(item.as_subclass(torch.Tensor) for item in results)
+        if self.uses_numpy or any(item.device != device for item in results):
+            results = tuple(item.as_subclass(Tensor).to(device) for item in results)
         return tuple(item[:, 0] if item.shape[1:] == (1,) else item for item in results)
 
     def at(self, names: Names, points: Points) -> np.ndarray:
         """The `(N,)` values of a function of the point alone."""
         arrays = {name: known_value(quantity, names, points) for name, quantity in self.arguments.items()}
-        return call_on_arrays(self.function, arrays, len(points))
+        return self._on("cpu", partial(call_on_arrays, self.function, arrays, len(points)))
 
 
 def bind(function: Any, names: Names) -> Bound:

@@ -1,18 +1,32 @@
-"""A tensor that NumPy functions accept, for residuals whose sources are written with NumPy."""
+"""What lets a user's function mix its arguments with NumPy, and with tensors that live on other devices."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 _TORCH_NAMES = {"power": "pow", "equal": "eq"}
 
 
-def _convert(value: Any, convert: Callable[[Any], Any]) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(_convert(item, convert) for item in value)
-    return convert(value)
+class OneDevice(TorchFunctionMode):
+    """Copies the operands of any operation that mixes devices to `device`, and what NumPy reads to the CPU."""
+
+    def __init__(self, device: torch.device | str) -> None:
+        self.device = device
+
+    def __torch_function__(self, function: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name in ("numpy", "__array__"):
+            args = (args[0].cpu(), *args[1:])
+        elif len({item.device for item in tree_leaves((args, kwargs)) if isinstance(item, torch.Tensor)}) > 1:
+            written = args[0] if re.fullmatch(".*[^_]_|__(i|set).*", name) else kwargs.get("out")
+            device = getattr(written, "device", self.device)  # what is written to a copy would be lost
+            args, kwargs = tree_map_only(torch.Tensor, lambda item: item.to(device), (args, kwargs))
+        return function(*args, **kwargs)
 
 
 class BridgeTensor(torch.Tensor):
@@ -20,21 +34,18 @@ class BridgeTensor(torch.Tensor):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        if "out" in options:  # `array += tensor` rebinds the name to the tensor that is returned
-            del options["out"]
+        options.pop("out", None)  # `array += tensor` rebinds the name to the tensor that is returned
         return self.__array_function__(function, (), arguments, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        tensors: list[torch.Tensor] = []
-        _convert(arguments, lambda item: tensors.append(item) if isinstance(item, torch.Tensor) else None)
-        if any(tensor.requires_grad for tensor in tensors):
+        if any(isinstance(item, torch.Tensor) and item.requires_grad for item in tree_leaves(arguments)):
             name = _TORCH_NAMES.get(function.__name__, function.__name__)
             namesake = getattr(torch, name, None) or getattr(torch.special, name, None)
             if namesake is None:
                 raise TypeError(f"NumPy's {name} cannot be applied to a field. Use a torch function instead.")
-            return namesake(*_convert(arguments, self._to_tensor), **options)
-        arrays = _convert(arguments, lambda item: item.cpu().numpy() if isinstance(item, torch.Tensor) else item)
-        return _convert(function(*arrays, **options), self._to_tensor)
+            return namesake(*tree_map(self._to_tensor, arguments), **options)
+        arrays = tree_map_only(torch.Tensor, lambda item: item.cpu().numpy(), arguments)
+        return tree_map(self._to_tensor, function(*arrays, **options))
 
     def _to_tensor(self, value: Any) -> Any:
         if not isinstance(value, np.ndarray | np.floating | float):

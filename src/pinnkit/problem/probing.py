@@ -19,10 +19,6 @@ _COUNT = 23
 _SHUFFLED_PART = [7, 2, 19, 11, 0, 16, 5]
 
 
-class _AutogradInside(TypeError):
-    pass
-
-
 class _RefuseAutograd(TorchFunctionMode):
     """Fields reach a function cut loose from the coordinates, so autograd there would give zero or fail."""
 
@@ -34,7 +30,7 @@ class _RefuseAutograd(TorchFunctionMode):
         if function is torch.autograd.grad:
             field, axis = self.names.get(id(args[0][0]), "u"), self.names.get(id(args[1][0]), "x")
             name = field + axis if "_" in field else f"{field}_{axis}"
-            raise _AutogradInside(
+            raise ValueError(
                 f"torch.autograd.grad is not available inside a function. Add a parameter named {name} "
                 "instead, and pinnkit passes that derivative."
             )
@@ -63,8 +59,6 @@ def _first_call(bound: Bound, values: Values) -> tuple[Tensor, ...]:
         with warnings.catch_warnings(), _RefuseAutograd(arguments):
             warnings.filterwarnings("error", message="__array")  # NumPy's complaint on meeting a tensor
             results, needs_double = try_in_double(partial(bound, values))
-    except _AutogradInside:
-        raise
     except (TypeError, RuntimeError, DeprecationWarning):
         bound.uses_numpy = True
         results, needs_double = try_in_double(partial(bound, values))

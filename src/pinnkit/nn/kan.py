@@ -169,9 +169,10 @@ class KANLayer(JetModule):
             rows.append(self.sparsity**0.5 * scaled / (scaled.square().sum(-1, keepdim=True) + 1e-12) ** 0.25)
         if self.smoothness:  # ∫ s″² over a grid of length 2, by differences between the splines' centres
             knots = 2 * self.splines.knots / (self.splines.high - self.splines.low)[:, None]
-            gaps = np.diff(np.lib.stride_tricks.sliding_window_view(knots, self.degree + 2, axis=1).mean(axis=-1))
-            bends = (weight[..., :-1].diff() / weight.new_tensor(gaps)).diff()
-            rows.append(self.smoothness**0.5 * bends / weight.new_tensor((gaps[:, 1:] + gaps[:, :-1]) / 2).sqrt())
+            centres = np.lib.stride_tricks.sliding_window_view(knots, self.degree + 2, axis=1).mean(axis=-1)
+            gaps = self.splines.constant("gaps", weight, lambda: np.diff(centres))
+            bends = (weight[..., :-1].diff() / gaps).diff()
+            rows.append(self.smoothness**0.5 * bends / ((gaps[:, 1:] + gaps[:, :-1]) / 2).sqrt())
         return torch.cat([row.flatten() for row in rows])
 
     def penalty(self) -> Tensor:

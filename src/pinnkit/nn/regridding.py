@@ -30,9 +30,8 @@ def _refined_knots(knots: np.ndarray, degree: int, extra: int, values: np.ndarra
 def refined(splines: Splines, grid: int, inputs: np.ndarray) -> Splines:
     """More cells: the widest are split or, given `(N, inputs)` values, those that hold the most."""
     rows = zip(splines.knots, inputs.T, strict=True)
-    return Splines(
-        np.stack([_refined_knots(k, splines.degree, grid - splines.grid, v) for k, v in rows]), splines.degree
-    )
+    knots = np.stack([_refined_knots(k, splines.degree, grid - splines.grid, v) for k, v in rows])
+    return Splines(knots, splines.degree)
 
 
 def adapted(splines: Splines, grid: int, inputs: np.ndarray) -> Splines:

@@ -1,7 +1,7 @@
 """B-splines with their derivatives, on knots that may differ from input to input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,7 @@ def _cell_polynomials(knots: np.ndarray, degree: int) -> np.ndarray:
 
     This is the Cox-de Boor recursion, run once on polynomials instead of at every point.
     """
-    near = np.lib.stride_tricks.sliding_window_view(continued(knots, degree), 2 * degree + 2, axis=-1)
+    near = continued(knots, degree)[..., np.arange(knots.shape[-1] - 1)[:, None] + np.arange(2 * degree + 2)]
     near = (near - near[..., degree, None]) / (near[..., degree + 1, None] - near[..., degree, None])
     table = np.zeros((*near.shape[:-1], degree + 1, degree + 1))
     table[..., 0, 0] = 1
@@ -52,6 +52,19 @@ class Splines:
         self.low, self.high = knots[:, degree], knots[:, degree + self.grid]
         widths = np.diff(knots)
         self.is_uniform = bool(np.ptp(widths) <= 1e-13 * widths.max() and not np.ptp(knots[:, 0]))
+        self._constants: dict[Hashable, Tensor] = {}
+
+    def __reduce__(self) -> tuple:
+        return Splines, (self.knots, self.degree)  # a copy or a pickle holds no tensors of a device
+
+    def constant(self, name: Hashable, like: Tensor, make: Callable[[], np.ndarray]) -> Tensor:
+        """A table that depends on the knots alone. It is kept, because each upload would make the host wait."""
+        if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_tracing():  # their tensors must not stay
+            return like.new_tensor(make())
+        if (key := (name, like.device, like.dtype)) not in self._constants:
+            with torch.inference_mode(False):  # so that training can use it later
+                self._constants[key] = torch.tensor(make(), dtype=like.dtype, device=like.device)
+        return self._constants[key]
 
     @staticmethod
     def uniform(inputs: int, grid: int, degree: int, low: float, high: float) -> "Splines":
@@ -71,7 +84,7 @@ class Splines:
             position = ((x - float(self.knots[0, 0])) / width).clamp(0, cells)
             cell = position.detach().nan_to_num().floor().clamp(max=cells - 1)
             return cell, position - cell, width
-        knots = x.new_tensor(self.knots)
+        knots = self.constant("knots", x, lambda: self.knots)
         rows = x.detach().reshape(-1, len(knots)).T.contiguous()
         cell = (torch.searchsorted(knots, rows, right=True) - 1).clamp(0, cells - 1)
         left, right = (knots.gather(1, cell + side).T.reshape(x.shape) for side in (0, 1))
@@ -87,7 +100,10 @@ class Splines:
             return self._by_masks(cell[..., None], local[..., None], width, extra)
         pieces = self._pieces(cell.long(), local, width, order)
         slots = (cell.long()[..., None] + torch.arange(-self.degree, 1, device=x.device)).clamp(0, self.count - 1)
-        out = pieces.new_zeros(*pieces.shape[:-1], self.count + 1).scatter_add_(-1, slots.expand_as(pieces), pieces)
+        out = pieces.new_zeros(*pieces.shape[:-1], self.count + 1)
+        # The outermost slots get several pieces, which a GPU would add in no fixed order if it got them at once.
+        for slot, piece in [(slots, pieces)] if x.is_cpu else zip(slots.split(1, -1), pieces.split(1, -1), strict=True):
+            out.scatter_add_(-1, slot.expand_as(piece), piece)
         if extra:
             out[..., -1:] = torch.stack(list(extra))
         return out.unbind()
@@ -95,20 +111,25 @@ class Splines:
     def _table(self, cell: Tensor, like: Tensor) -> Tensor:
         """The polynomials of each value's cell, on uneven knots."""
         first = torch.arange(len(self.knots), device=cell.device) * (self.knots.shape[1] - 1)
-        return like.new_tensor(self._polynomials)[cell + first]
+        return self.constant("polynomials", like, lambda: self._polynomials)[cell + first]
 
     def _pieces(self, cell: Tensor, local: Tensor, width: Tensor | float, order: int) -> Tensor:
         """The `degree + 1` splines that are alive at each value, along the last axis, for each derivative."""
         powers = [torch.ones_like(local)]
         for _ in range(self.degree):
             powers.append(powers[-1] * local)
-        monomials, slopes = torch.stack(powers).flatten(1).T, _differentiation(self.degree, order)
+        table = self.constant(order, local, lambda: self._derivatives(order, width))
+        pieces = (torch.stack(powers).flatten(1).T @ table).unflatten(1, local.shape)
         if isinstance(width, float):
-            table = slopes @ self._polynomials / width ** np.arange(order + 1)[:, None, None]
-            return (monomials @ local.new_tensor(table)).unflatten(1, local.shape)
-        monomials = (monomials @ local.new_tensor(slopes)).unflatten(1, local.shape)
-        monomials = monomials * torch.stack([width**-n for n in range(order + 1)])[..., None]
+            return pieces
+        monomials = pieces * torch.stack([width**-n for n in range(order + 1)])[..., None]
         return (monomials.movedim(0, -2) @ self._table(cell, local)).movedim(-2, 0)
+
+    def _derivatives(self, order: int, width: Tensor | float) -> np.ndarray:
+        """[n] carries monomials to their n-th derivatives or, if all cells have one width, to those of the pieces."""
+        size, orders = self.degree + 1, np.arange(order + 1)
+        slopes = np.stack([np.eye(size, k=n) * [math.perm(p, n) for p in range(size)] for n in range(order + 1)])
+        return slopes @ self._polynomials / width ** orders[:, None, None] if isinstance(width, float) else slopes
 
     def _by_masks(self, cell: Tensor, local: Tensor, width: Tensor | float, extra: Sequence[Tensor]) -> list[Tensor]:
         """The same as scattering the pieces, in a form that the compiler vectorises: each slot picks its polynomial."""
@@ -130,8 +151,3 @@ class Splines:
     def at(self, x: np.ndarray) -> np.ndarray:
         """The `(inputs, N, count)` values at `(N, inputs)` points."""
         return self(torch.tensor(x, device="cpu"))[0][..., :-1].numpy().swapaxes(0, 1)
-
-
-def _differentiation(degree: int, order: int) -> np.ndarray:
-    """[n] carries a polynomial's coefficients to those of its n-th derivative."""
-    return np.stack([np.eye(degree + 1, k=n) * [math.perm(p, n) for p in range(degree + 1)] for n in range(order + 1)])

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from pinnkit.inference.result import Result
 from pinnkit.io.portable import Portable
@@ -45,6 +45,10 @@ def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> N
     whole = _Wrapped(model, result.problem, example.dtype).eval() if result.problem.periodic else model
     exported = Portable(whole).eval() if suffix == ".onnx" else whole
     program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    for node in (
+        n for part in program.graph_module.modules() if isinstance(part, fx.GraphModule) for n in part.graph.nodes
+    ):
+        node.meta.pop("stack_trace", None)  # it holds the paths of this machine
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".pt2":
             torch.export.save(program, file)

@@ -19,7 +19,7 @@ TRANSFORMS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:The .grad attribute", "ignore:To copy construct")  # the tracers' own
+@pytest.mark.filterwarnings("ignore:The .grad attribute", "ignore:To copy construct", "ignore:Dynamo")  # torch's own
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")
 @pytest.mark.parametrize("is_uniform", [True, False])
 @pytest.mark.parametrize("name", TRANSFORMS)

@@ -17,7 +17,7 @@ from torch.optim.lr_scheduler import LambdaLR, MultiStepLR
 import pinnkit as pk
 from pinnkit.io import checkpoint, container
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.training import session
+from pinnkit.training import clock
 
 THREE_ROUNDS = pk.GaussNewton(30)
 
@@ -187,7 +187,7 @@ def test_a_run_that_was_broken_off_at_once_starts_as_it_did(tmp_path):
 
 def test_each_call_gets_its_own_seconds(tmp_path, monkeypatch):
     hours, model, calls = [], MLP([1, 4, 1]), []
-    monkeypatch.setattr(session, "time", SimpleNamespace(perf_counter=lambda: time.perf_counter() + 3600 * len(hours)))
+    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: time.perf_counter() + 3600 * len(hours)))
     for _ in range(3):
         hours.clear()
         calls.append(solve(model=model, seconds=5000, checkpoint=tmp_path / "run.pk", callbacks=hours.append))
@@ -266,10 +266,10 @@ def test_a_running_checkpoint_opens_without_the_uncertainty(tmp_path):
     assert "problem=" in seen[0].summary() and 0 < seen[1].unknowns["a"].std < 0.1
 
 
-def test_a_state_can_name_only_the_classes_of_training(tmp_path):
+def test_a_state_holds_plain_data_alone(tmp_path):
     solve(checkpoint=(path := tmp_path / "run.pk"), callbacks=[after(3, lambda: True)])
     document = container.read(path)
-    document["checkpoint"]["state"][0]["class"] = "pathlib.Path"
+    document["checkpoint"]["state"] = {"pathlib.Path": ["."]}
     container.write(path, document)
     with pytest.raises(pk.FileError, match=r"damaged.*pathlib"):
         solve(checkpoint=path)

@@ -6,8 +6,9 @@ import torch
 
 import pinnkit as pk
 from pinnkit.objective import linearisation
+from pinnkit.optim import solvers
 from pinnkit.optim.compiled import Compiler
-from pinnkit.optim.jacobian import StreamedJacobian
+from pinnkit.optim.jacobian import BlockJacobian
 from pinnkit.optim.layered import LayeredJacobian
 
 
@@ -21,20 +22,24 @@ def objective(model, points):
 
 
 def assert_same_steps(objective, kind):
-    residual, jacobian = objective.linear_model()
-    dense = objective.linearise()[1].dense()
+    residual, jacobian = objective.linearise()
+    dense = linearisation.held(objective.system)[1].dense()
     damping = 1e-6 * float(dense.square().sum())
     left, values, right = torch.linalg.svd(dense, full_matrices=False)
     expected = -right.T @ (values / (values**2 + damping) * (left.T @ residual))
-    assert type(jacobian) is kind and jacobian.trace == pytest.approx(1e6 * damping)
-    for solve in (jacobian.normal_solver(damping), jacobian.precise_solver(damping)):
+    assert type(jacobian) is kind and float(jacobian.trace) == pytest.approx(1e6 * damping)
+    for solve in (solvers.normal_equations(jacobian, damping), solvers.most_accurate(jacobian, damping)):
         torch.testing.assert_close(solve(residual), expected, rtol=1e-7, atol=1e-8)
     torch.testing.assert_close(jacobian.times(expected), dense @ expected)
 
 
 def test_a_tall_jacobian_is_streamed(monkeypatch):
-    monkeypatch.setattr(linearisation, "_MOST_DENSE_BYTES", 1000)
-    assert_same_steps(objective(pk.nn.MLP([2, 6, 2]), 9000), StreamedJacobian)
+    monkeypatch.setattr(linearisation, "MOST_HELD_BYTES", 1000)
+    monkeypatch.setattr(linearisation, "_BAND_ENTRIES", 100_000)
+    own = objective(pk.nn.MLP([2, 6, 2]), 9000)
+    assert_same_steps(own, BlockJacobian)
+    sizes = [block.numel() for band in own.linearise()[1].bands for block in band.blocks.values()]
+    assert len(sizes) > 8 and max(sizes) <= 100_000
 
 
 def test_a_wide_jacobian_is_kept_by_layers():

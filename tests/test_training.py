@@ -10,7 +10,8 @@ import pytest
 import torch
 
 import pinnkit as pk
-from pinnkit.optim.jacobian import Block, Jacobian
+from pinnkit.optim import solvers
+from pinnkit.optim.jacobian import Band, BlockJacobian
 
 CASE = pk.problems.sine_poisson(waves=0.5)
 X = np.linspace(0, 1, 50)
@@ -56,15 +57,14 @@ def test_every_optimiser_trains_every_kind_of_model(build, stage, bound):
 def test_damped_solves_match_numpy(shape):
     matrix, residual = torch.randn(shape, dtype=torch.float64), torch.randn(shape[0], dtype=torch.float64)
     matrix[:3, :2] = 0
-    blocks = [
-        Block(slice(0, 3), slice(2, shape[1]), matrix[:3, 2:]),
-        Block(slice(3, shape[0]), slice(0, shape[1]), matrix[3:]),
-    ]
-    jacobian, gradient = Jacobian(blocks, shape[1]), matrix.T @ residual
+    bands = [Band(slice(0, 3), {1: matrix[:3, 2:]}), Band(slice(3, shape[0]), {0: matrix[3:, :2], 1: matrix[3:, 2:]})]
+    jacobian = BlockJacobian(bands, [slice(0, 2), slice(2, shape[1])], shape[0], matrix.device)
+    gradient = matrix.T @ residual
     expected = -np.linalg.solve(matrix.T @ matrix + 0.1 * torch.eye(shape[1], dtype=torch.float64), gradient)
-    np.testing.assert_allclose(jacobian.normal_solver(0.1)(residual), expected, atol=1e-10)
-    np.testing.assert_allclose(jacobian.orthogonal_factor(0.1)[0](residual), expected, atol=1e-10)
-    np.testing.assert_allclose(-jacobian.hessian_inverse(0.1)(gradient), expected, atol=1e-9)
+    for solver in (solvers.normal_equations, solvers.most_accurate, solvers.semi_normal_equations):
+        np.testing.assert_allclose(solver(jacobian, 0.1)(residual), expected, atol=1e-10)
+    assert solvers.normal_equations(jacobian, -1e9)(residual).isnan().any()
+    np.testing.assert_allclose(-solvers.hessian_inverse(jacobian, 0.1)(gradient), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -216,14 +216,6 @@ def test_no_tensor_is_made_on_the_default_device():
         assert np.isfinite([solution.predict(x=0.5, t=0.5)["u"], solution.unknowns["a"].value]).all()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("stages", [None, [pk.Adam(100), pk.LBFGS(200)]])
-def test_cuda(stages):
-    solution = solve(stages=stages, device="cuda")
-    assert next(solution.model.parameters()).is_cuda and CASE.error(solution) < 1e-3
-    assert solution.check().ok
-
-
 def test_a_failure_part_way_keeps_the_work_and_is_reported():
     calls = []
 
@@ -322,14 +314,14 @@ def test_a_default_network_goes_on_growing_and_the_users_own_does_not(tmp_path):
 
 
 def test_default_training_does_not_compile_under_a_short_limit(monkeypatch):
-    monkeypatch.setattr("pinnkit.training.automatic.pilot._MOST_PARAMETERS_FOR_GAUSS_NEWTON", 0)
-    monkeypatch.setattr("pinnkit.optim.adam._WORK_THAT_REPAYS_COMPILING", 0)
-    monkeypatch.setattr("pinnkit.optim.adam.Compiler", lambda: pytest.fail("It compiled."))
+    monkeypatch.setattr("pinnkit.inference.default_trial._MOST_PARAMETERS_FOR_GAUSS_NEWTON", 0)
+    monkeypatch.setattr("pinnkit.training.optimisers.stages._WORK_THAT_REPAYS_COMPILING", 0)
+    monkeypatch.setattr("pinnkit.training.optimisers.stages.Compiler", lambda: pytest.fail("It compiled."))
     solution = solve(model=pk.nn.MLP([1, 3, 1]), seconds=50, callbacks=lambda so_far: len(so_far.history) > 0)
     assert solution.history[0]["stage"] == "Adam"
 
 
 def test_a_crash_in_training_fails_a_test_that_does_not_expect_it(monkeypatch):
-    monkeypatch.setattr("pinnkit.training.loop.Run.adapt", lambda *_: 1 / 0)
+    monkeypatch.setattr("pinnkit.training.trial.Trial.adapt", lambda *_: 1 / 0)
     with pytest.raises(UserWarning, match="ZeroDivisionError"):
         solve(stages=pk.GaussNewton(20))

@@ -320,13 +320,13 @@ def test_any_expression_has_an_error_in_its_own_shape():
     ],
 )
 def test_the_status_names_what_limits_the_accuracy_and_asks_for_no_more_time(domain, terms, words, monkeypatch):
-    monkeypatch.setattr("pinnkit.training.automatic.climb.MOST_WORK", 1.0)
+    monkeypatch.setattr("pinnkit.strategy.scheduler.EFFORT", 1.0)
     status = solve(problem_of(domain, *terms), pk.nn.MLP([2, 12, 12, 1])).status
     assert status.reason == "time limit" and all(word in status for word in words) and "seconds=" not in status
 
 
 def test_more_time_is_advised_only_while_the_error_falls(monkeypatch):
-    monkeypatch.setattr("pinnkit.training.automatic.climb.MOST_WORK", 0.2)
+    monkeypatch.setattr("pinnkit.strategy.scheduler.EFFORT", 0.2)
     falling = solve(pk.problems.helmholtz().problem, pk.nn.MLP([2, 16, 16, 1], "sine"))
     assert falling.status.reason == "time limit" and "seconds=" in falling.status
     monkeypatch.undo()

@@ -1,6 +1,6 @@
 """Physics-informed neural networks that solve a PDE as it stands on paper."""
 
-from pinnkit import nn, plot, problems, reference, sampling, studies
+from pinnkit import nn, plot, problems, reference, sampling, strategy, studies
 from pinnkit.geometry.box import Box, Parameters
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.shapes import Ball, Disk, Polygon
@@ -8,9 +8,6 @@ from pinnkit.io.container import FileError
 from pinnkit.io.versions import __version__ as __version__
 from pinnkit.model.coverage import ExtrapolationWarning
 from pinnkit.objective.objective import Objective
-from pinnkit.optim.adam import Adam
-from pinnkit.optim.gauss_newton import GaussNewton
-from pinnkit.optim.lbfgs import LBFGS
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.fields import Field, Unknown
@@ -28,7 +25,9 @@ from pinnkit.problem.terms import (
     Robin,
 )
 from pinnkit.solution import Report, Solution, load, solve
+from pinnkit.strategy.automatic import Strategy
 from pinnkit.training.optimisers.regrid import AdaptGrid, RefineGrid
+from pinnkit.training.optimisers.stages import LBFGS, Adam, GaussNewton
 
 __all__ = [
     "LBFGS",
@@ -60,6 +59,7 @@ __all__ = [
     "Report",
     "Robin",
     "Solution",
+    "Strategy",
     "Unknown",
     "load",
     "nn",
@@ -68,6 +68,7 @@ __all__ = [
     "reference",
     "sampling",
     "solve",
+    "strategy",
     "studies",
     "symbolic",
 ]

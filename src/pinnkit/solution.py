@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -29,17 +30,21 @@ from pinnkit.io.solutions import Origin, describe_solution, require_solved, rest
 from pinnkit.io.writing import Location, resolved
 from pinnkit.model.contributions import hybrid_shares
 from pinnkit.model.coverage import Coverage
+from pinnkit.objective.assembly import checked_device
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
 from pinnkit.problem.binding import bind
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
+from pinnkit.strategy.automatic import Strategy, scheduler_for
 from pinnkit.training.history import Verdict
 from pinnkit.training.keywords import explains_keywords
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.optimisers.regrid import Regrid
-from pinnkit.training.request import Request, checked_device
-from pinnkit.training.train import Outcome, train
+from pinnkit.training.request import Request
+from pinnkit.training.snapshot import Snapshot
+from pinnkit.training.staged import Staged
+from pinnkit.training.train import train
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,19 +71,24 @@ class Solution(Result):
     def __init__(
         self,
         problem: Setting,
-        outcome: Outcome,
+        snapshot: Snapshot,
         origin: Origin,
         recorded: Recorded | None = None,
         verdict: Verdict | None = None,
         request: Request | None = None,
     ) -> None:
-        super().__init__(problem, outcome, recorded, verdict)
+        super().__init__(problem, snapshot, recorded, verdict)
         self._origin, self._request = origin, request
 
     @property
     def settings(self) -> dict[str, Any]:
         """The options that `solve` was given, as plain data."""
         return dict(self._origin.settings)
+
+    @property
+    def strategy(self) -> Strategy | None:
+        """A new copy of the moves that led here, to run again with no search. It is None after your own stages."""
+        return Strategy(list(self.snapshot.moves), candidates=[]) if self.snapshot.moves else None
 
     @property
     def versions(self) -> dict[str, str]:
@@ -118,10 +128,11 @@ class Solution(Result):
         """Points of the domain as the network of `field`, by default the first, sees them."""
         if field is not None and field not in self.problem.fields:
             raise ValueError(unknown_name(field, self.problem.fields, "field"))
-        wanted = self.model.locate(field or self.model.fields[0])[0]
+        model = self.model.windows[0]
+        wanted = model.locate(field or model.fields[0])[0]
         points = self.model.tensor(self.problem.sample(2048, np.random.default_rng(0)).coordinates)
         with torch.no_grad():
-            return next(inputs for branch, inputs, _ in self.model.passes(points) if branch is wanted)
+            return next(inputs for branch, inputs, _ in model.passes(points) if branch is wanted)
 
     def contributions(self, **coordinates: Any) -> dict[str, dict[str, np.ndarray]]:
         """What the "mlp" and the "kan" of a hybrid add to each field, in physical units.
@@ -136,14 +147,14 @@ class Solution(Result):
     @cached_property
     def _inquiry(self) -> Inquiry:
         inquiry = Inquiry(self)
-        if self.outcome.reason != "time limit" and inquiry.is_undecided(self.tolerance):
+        if self.snapshot.reason != "time limit" and inquiry.is_undecided(self.tolerance):
             inquiry.refine()
         return inquiry
 
     def _judge(self) -> Findings:
         """Bring the verdict up to date with all of the evidence."""
         found = verdicts.findings(self._inquiry, self.tolerance)
-        self.verdict = verdicts.verdict_of(self.outcome, found)
+        self.verdict = verdicts.verdict_of(self.snapshot, found)
         return found
 
     @property
@@ -157,7 +168,7 @@ class Solution(Result):
 
         A run that was interrupted is not judged until `error` or `check` asks for that.
         """
-        if not self.verdict.error and self.outcome.reason == "running" and isinstance(self.problem, Problem):
+        if not self.verdict.error and self.snapshot.reason == "running" and isinstance(self.problem, Problem):
             self._judge()
         return self.verdict.converged
 
@@ -256,6 +267,7 @@ def solve(
     model: nn.Module | str | None = None,
     stages: Sequence[Stage | Regrid] | Stage | None = None,
     *,
+    strategy: Strategy | None = None,
     seconds: float | None = None,
     tolerance: float | None = None,
     seed: int = 0,
@@ -275,6 +287,7 @@ def solve(
         A copy is trained, and returned as `solution.network`. Or the family to build one from: "mlp", which is the
         default, "kan" or "hybrid".
     stages: optimisers to run in turn. By default Gauss-Newton runs until it is done.
+    strategy: what default training is to do, such as an earlier `solution.strategy`. By default it searches.
     seconds: a time limit for this call. Giving one also asks for all the accuracy that fits in it.
     tolerance: the estimated relative error to stop at, and to count as converged. Without it, training takes what
         accuracy is cheap, and 1e-3 counts as converged; with readings, 1e-2 or their noise.
@@ -294,8 +307,21 @@ def solve(
     listed = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
     if not all(map(callable, listed)):
         raise TypeError(f"callbacks= needs functions of the solution so far, such as [print]; got {callbacks!r}.")
-    options = {"seconds": seconds, "tolerance": tolerance, "seed": seed, "dtype": dtype, "scaling": scaling}
-    options |= {"windows": windows, "progress": progress, "distributed": distributed}
+    if not isinstance(strategy, Strategy | None):
+        raise TypeError(f"strategy= needs an earlier solution.strategy or a pk.Strategy; got {strategy!r}.")
+    options: dict[str, Any] = {
+        "seconds": seconds,
+        "tolerance": tolerance,
+        "seed": seed,
+        "dtype": dtype,
+        "scaling": scaling,
+    }
+    options |= {
+        "windows": windows,
+        "progress": progress,
+        "distributed": distributed,
+        "strategy": copy.deepcopy(strategy),
+    }
     request = Request.of(problem, model, stages, device, **options)
     keeper = None if checkpoint is None else Checkpoint(checkpoint, request)
     if keeper and keeper.finished:
@@ -318,28 +344,34 @@ def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkp
     )
     judged: Solution | None = None
 
-    def judge(outcome: Outcome) -> float:
+    def judge(snapshot: Snapshot) -> float:
         nonlocal judged
-        judged = solution_of(outcome)
+        judged = solution_of(snapshot)
         return verdicts.shortfall(judged._judge())
 
-    def watch(outcome: Outcome) -> bool:
-        so_far = solution_of(outcome)
+    def watch(snapshot: Snapshot) -> bool:
+        so_far = solution_of(snapshot)
         answers = [callback(so_far) for callback in callbacks]
         # A logger may return anything, such as a count of characters.
         return any(answer is True or answer is np.True_ for answer in answers)
 
-    outcome = train(keeper.request if keeper else request, judge, watch if callbacks else None, keeper)
-    if judged is None or judged.outcome.reason != outcome.reason:
-        return solution_of(outcome)
-    judged.seconds = outcome.seconds
+    snapshot = train(
+        keeper.request if keeper else request,
+        Staged if request.stages else scheduler_for,
+        judge,
+        watch if callbacks else None,
+        keeper,
+    )
+    if judged is None or judged.snapshot.reason != snapshot.reason:
+        return solution_of(snapshot)
+    judged.seconds = snapshot.seconds
     return judged
 
 
 def restored(document: container.Document, request: Request) -> Solution:
     """The saved solution of a request. One from a file with no estimate of the error is judged now."""
     solution = Solution(*restore_solution(document, request.model, request.problem, request.device), request)
-    if not solution.verdict.error and solution.outcome.reason not in ("failed", "diverged"):
+    if not solution.verdict.error and solution.snapshot.reason not in ("failed", "diverged"):
         solution._judge()
     return solution
 

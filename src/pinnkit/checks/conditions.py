@@ -69,7 +69,7 @@ def _line_ends(problem: Problem, starts: np.ndarray, column: int, end: float, ri
     # A flat wall gets its exact coordinate, for predicates such as x == 0.5.
     walls = np.append(rim[:, column], end)
     wall = walls[np.abs(near[:, None] - walls).argmin(axis=1)]
-    near = np.where(np.abs(wall - near) <= domain.hair[column], wall, near)
+    near = np.where(np.abs(wall - near) <= domain.rounding_step[column], wall, near)
     return np.where(along, np.where(outside.any(axis=0), near, end)[:, None], starts)
 
 

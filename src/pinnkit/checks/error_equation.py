@@ -21,14 +21,16 @@ from pinnkit.checks.leftover import Damping
 from pinnkit.checks.obstacles import Obstacle, find_obstacle
 from pinnkit.checks.thresholds import skipped, thresholds
 from pinnkit.geometry.places import Points
+from pinnkit.model.evaluation import chunks
 from pinnkit.model.fields import FieldModel
+from pinnkit.model.scaling import Size
 from pinnkit.nn.combined import count_trained, parameter_columns
-from pinnkit.objective.batch import Batch, chunks, expression_gradients
+from pinnkit.objective.batch import Batch, expression_gradients
 from pinnkit.objective.objective import Objective
 from pinnkit.objective.penalties import unpenalised_copy
 from pinnkit.objective.review import field_sizes, review
-from pinnkit.objective.sizes import Size, rms
-from pinnkit.optim.jacobian import Block, Jacobian
+from pinnkit.objective.sizes import rms
+from pinnkit.optim.solvers import householder
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
@@ -133,7 +135,7 @@ class ErrorEquation:
         rows = (1 + excess + 2 * for_branches) * self.size / components**0.3
 
         # The plain model is far cheaper, so it finds the points where the residual is large.
-        objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows), balanced=False)
+        objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows))
         self.review, self.pools = review(objective, for_verdict=True)
         self.factors, self.is_finite = {}, True
         for constraint, finding in self.review.findings.items():
@@ -143,10 +145,13 @@ class ErrorEquation:
             self.factors[constraint] = model.tensor(np.where(imposed, 0, 1 / scales))
         for constraint in (c for c in self.factors if for_branches and c.kind != "equation"):
             self.factors[constraint] *= 100
-        self.others = [c.draw(max(len(c.batch) // 3, 16)).of_model(model) for c in objective.collocations]
-        for collocation in objective.collocations:
-            if collocation.adaptive and not collocation.is_complete and problem.axes.width <= 3:
-                collocation.adapt(*self.pools[collocation.constraint])
+        self.others = [c.draw(max(len(c.batch) // 3, 16), rng).of_model(model) for c in objective.collocations]
+        objective.update(
+            c.adapted(*self.pools[c.constraint], rng)
+            if c.adaptive and not c.is_complete and problem.axes.width <= 3
+            else c
+            for c in objective.collocations
+        )
         self.batches = [batch.of_model(model) for batch in objective.batches]
         self.damping = Damping(problem, problem.features, objective.batches, self.review.sizes)
 
@@ -157,18 +162,16 @@ class ErrorEquation:
         # Unit columns, or the steep ramps at a feature would set the damping for all.
         norms = self.matrix.norm(dim=0)
         self.units = 1 / norms.clamp(min=float(norms.median()) + 1e-300)
-        jacobian = Jacobian(
-            [Block(slice(0, len(self.matrix)), slice(0, self.size), self.matrix * self.units)], self.size
+        self._solve, self._upper = householder(
+            self.matrix * self.units, _DAMPING * (norms * self.units).square().sum() + 1e-100
         )
-        self._solve, self._upper = jacobian.orthogonal_factor(_DAMPING * jacobian.trace + 1e-100)
 
     def linearised(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """A term's relative residuals, scaled so that their squares sum to the mean square, and their Jacobian."""
         factor = self.factors[batch.constraint][:, None] / math.sqrt(len(batch))
         residuals = factor.new_empty(len(factor), len(batch))
         matrix = residuals.new_zeros(*residuals.shape, self.size)
-        channels = max((plan.size for _, plan, _ in batch.evaluations[0].passes), default=1)
-        for rows in chunks(len(batch), max(16, _VALUES_AT_ONCE // channels)):
+        for rows in chunks(len(batch), max(16, _VALUES_AT_ONCE // batch.channels)):
             residuals[:, rows], blocks = batch.part(rows).gradients(self.columns, factor)
             for component, columns, block in blocks:
                 matrix[component, rows, columns] += block

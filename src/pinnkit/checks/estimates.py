@@ -11,10 +11,11 @@ from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.checks.windows import corrections_by_window
 from pinnkit.geometry.places import Points
 from pinnkit.inference.posterior import Posterior
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.windows import Marched
-from pinnkit.objective.batch import chunks, expression_batch
-from pinnkit.objective.sizes import Size, unit_size
+from pinnkit.model.evaluation import chunks
+from pinnkit.model.fields import FieldModel, Model
+from pinnkit.model.scaling import Size
+from pinnkit.objective.batch import expression_batch
+from pinnkit.objective.sizes import unit_size
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.problem import Problem
 
@@ -37,22 +38,21 @@ class ErrorEstimate(Protocol):
 class FromResiduals:
     """One correction for the model, or for each of its time windows."""
 
-    model: FieldModel
+    model: Model
     corrections: list[Correction]
     method: ClassVar[str] = "the linearised error equation"
 
     @staticmethod
-    def of(problem: Problem, model: FieldModel, rng: np.random.Generator, richness: float) -> "FromResiduals":
-        if isinstance(model, Marched):
+    def of(problem: Problem, model: Model, rng: np.random.Generator, richness: float) -> "FromResiduals":
+        if model.edges:
             return FromResiduals(model, list(corrections_by_window(problem, model, rng, richness)))
-        return FromResiduals(model, [ErrorEquation(problem, model, rng, richness).correction()])
+        return FromResiduals(model, [ErrorEquation(problem, model.windows[0], rng, richness).correction()])
 
     @with_gradients
     def at(self, expression: Bound, points: Points) -> tuple[np.ndarray, np.ndarray]:
         signed, rest = np.full((2, len(points)), np.nan)
-        owners = self.model.windows if isinstance(self.model, Marched) else [self.model]
-        for model, rows in self.model.pieces(points.coordinates):
-            correction = self.corrections[owners.index(model)]
+        for model, rows in self.model.owners(points.coordinates):
+            correction = self.corrections[self.model.windows.index(model)]
             for own in (rows[chunk] for chunk in chunks(len(rows))):
                 draws = correction.at(expression, points[own])
                 signed[own] = draws[:, 0]

@@ -12,7 +12,7 @@ import torch
 from pinnkit.checks.estimates import ErrorEstimate
 from pinnkit.checks.measure import Measure, reaches
 from pinnkit.geometry.places import Points
-from pinnkit.model.fields import FieldModel
+from pinnkit.model.fields import FieldModel, Model
 from pinnkit.objective.batch import Batch
 from pinnkit.problem.binding import bind
 from pinnkit.problem.constraints import Constraint
@@ -51,7 +51,7 @@ def _relative_residuals(
 
 
 def _by_residuals(
-    problem: Problem, model: FieldModel, spreads: dict[str, float], rng: np.random.Generator
+    problem: Problem, model: Model, spreads: dict[str, float], rng: np.random.Generator
 ) -> Iterator[Shell]:
     endless = problem.domain.is_endless
     for constraint in (c for c in problem.constraints if c.kind in ("equation", "boundary", "initial")):
@@ -67,7 +67,9 @@ def _by_residuals(
                 continue
             try:
                 with quietly():
-                    errors = _relative_residuals(problem, model, constraint, shell, spreads)
+                    errors = np.zeros(len(shell))
+                    for window, rows in model.owners(shell.coordinates):
+                        errors[rows] = _relative_residuals(problem, window, constraint, shell[rows], spreads)
             except ValueError:  # the user's function is not defined so far out
                 break
             yield shell.coordinates, errors

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from pinnkit.model.evaluation import chunks
 from pinnkit.model.fields import FieldModel
-from pinnkit.objective.batch import chunks
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem

@@ -13,7 +13,7 @@ from pinnkit.checks.far_field import far_error, feature_too_far
 from pinnkit.checks.measure import CLEAR, Measure
 from pinnkit.checks.obstacles import Obstacle
 from pinnkit.inference.result import Result
-from pinnkit.model.windows import Marched, obstacle_to_marching
+from pinnkit.model.windows import obstacle_to_marching
 from pinnkit.problem.binding import bind
 from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
@@ -52,7 +52,7 @@ class Inquiry:
         self.reference: dict[str, float] = {}
         self.spread: dict[str, float] = {}
         self.unique, self.is_refined, self.is_disputed, self.confirmation, self.note = True, False, False, "", ""
-        if reason := missing_condition(problem, model.windows[0] if isinstance(model, Marched) else model, self.rng):
+        if reason := missing_condition(problem, model.windows[0], self.rng):
             self._not_unique(reason)
         if loose := [name for name, estimate in result.unknowns.items() if not estimate.determined]:
             self._not_unique(f"Nothing determines {', '.join(loose)}.")
@@ -94,7 +94,7 @@ class Inquiry:
             return
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
             # Enough initial values always determine such a solution.
-            more = "more " * isinstance(self.result.model, Marched)
+            more = "more " * bool(self.result.windows)
             self.faults.append(f"Errors grow too much for one network to be checked. Solve it with {more}windows=.")
             return
         is_unsettled = max(own.residual for own in estimate.corrections) > CLEAR and not is_linear(self.problem)
@@ -114,7 +114,7 @@ class Inquiry:
         is_trivial = self._constant_fields and not self.faults and max(self.error.values()) < CLEAR
         if not (is_trivial and self._may_branch()):
             return
-        if found := other_solution(problem, self.result.model, self._constant_fields, self.rng):
+        if found := other_solution(problem, self.result.model.windows[0], self._constant_fields, self.rng):
             field, value, point = found
             rounded = np.array([[float(f"{coordinate:.4g}") for coordinate in point]])
             reading = {axis: own.tolist() for axis, own in problem.axes.split(rounded).items()}

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnkit.geometry.axes import TIME
+from pinnkit.model.scaling import Size
 from pinnkit.objective.batch import Batch
-from pinnkit.objective.sizes import Size, unit_size
+from pinnkit.objective.sizes import unit_size
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem

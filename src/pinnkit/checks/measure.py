@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.places import Place, Points
 from pinnkit.inference.result import Result
-from pinnkit.model.windows import Marched
 from pinnkit.objective.sizes import estimate_sizes
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.setting import Setting
@@ -67,8 +67,8 @@ class Measure:
         samples = {}
         for region in dict.fromkeys(map(problem.region, problem.fields)):
             place: Place = region
-            if isinstance(model, Marched) and not model.is_whole:
-                place = region.during(model.column, model.edges[0], model.reached)
+            if not model.is_whole:
+                place = region.during(problem.axes.columns(TIME)[0], model.edges[0], model.reached)
             points, weights = problem.graded_sample(_POINTS, rng, place, samplers)
             is_near = reaches(problem, points.coordinates) <= self.reach
             samples[region] = points[is_near], weights[is_near], result.model_values(points.coordinates[is_near])

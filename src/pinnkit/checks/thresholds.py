@@ -12,8 +12,9 @@ from pinnkit.checks.obstacles import is_near
 from pinnkit.geometry.places import Points
 from pinnkit.model.evaluation import Evaluation
 from pinnkit.model.fields import FieldModel
+from pinnkit.model.scaling import Size
 from pinnkit.objective.batch import Batch
-from pinnkit.objective.sizes import Size, unit_size
+from pinnkit.objective.sizes import unit_size
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem

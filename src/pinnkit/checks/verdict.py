@@ -8,9 +8,8 @@ from pinnkit.checks.obstacles import of_features
 from pinnkit.checks.readings import misfit_doubts, noise_level
 from pinnkit.checks.report import Findings
 from pinnkit.inference.result import Result
-from pinnkit.model.windows import Marched
 from pinnkit.training.history import History, Reason, Status, Verdict
-from pinnkit.training.train import AFTER_A_BREAK, Outcome
+from pinnkit.training.snapshot import AFTER_A_BREAK, Snapshot
 
 # The relative error that counts as solved where the user states none, without readings and with them.
 TOLERANCE, TOLERANCE_OF_A_FIT = 1e-3, 1e-2
@@ -58,12 +57,12 @@ def _remedy(inquiry: Inquiry, reason: Reason) -> str:
 
 def _doubts(inquiry: Inquiry, errors: Mapping[str, float]) -> Iterator[tuple[float, str]]:
     """Each reason for distrust with the tolerance from which it no longer matters, the gravest first."""
-    result, outcome = inquiry.result, inquiry.result.outcome
-    remedy = _remedy(inquiry, outcome.reason)
-    if outcome.reason in ("failed", "diverged"):
-        yield math.inf, f"{outcome.cause}. {_MORE_TRAINING[outcome.reason]}"
+    result, snapshot = inquiry.result, inquiry.result.snapshot
+    remedy = _remedy(inquiry, snapshot.reason)
+    if snapshot.reason in ("failed", "diverged"):
+        yield math.inf, f"{snapshot.cause}. {_MORE_TRAINING[snapshot.reason]}"
     yield from ((math.inf, fault) for fault in inquiry.faults)
-    if isinstance(model := result.model, Marched) and not model.is_whole:
+    if not (model := result.model).is_whole:
         yield math.inf, f"The windows end at t = {model.reached:.6g}, and later values are NaN. {remedy}"
     if inquiry.problem.observations:
         yield from misfit_doubts(result)
@@ -104,18 +103,18 @@ def shortfall(found: Findings) -> float:
     return max(math.inf if math.isnan(size) else size for size, _ in found.doubts) / found.tolerance
 
 
-def verdict_of(outcome: Outcome, found: Findings) -> Verdict:
+def verdict_of(snapshot: Snapshot, found: Findings) -> Verdict:
     estimate = f"{max(found.error.values()):.1e}"
-    if outcome.reason in ("running", "failed", "diverged"):
-        status = outcome.unjudged.status
+    if snapshot.reason in ("running", "failed", "diverged"):
+        status = snapshot.unjudged.status
     elif found.ok:
-        reason = "converged" if outcome.reason in ("stalled", "finished") else outcome.reason
-        status = Status(reason, f"{outcome.cause}, with an estimated relative error of {estimate}.")
+        reason = "converged" if snapshot.reason in ("stalled", "finished") else snapshot.reason
+        status = Status(reason, f"{snapshot.cause}, with an estimated relative error of {estimate}.")
     else:
-        text = f"{outcome.cause}, but the solution cannot be trusted to {found.tolerance:.2g}. {found.objections[0]}"
+        text = f"{snapshot.cause}, but the solution cannot be trusted to {found.tolerance:.2g}. {found.objections[0]}"
         worst = max(found.residuals, key=lambda label: found.residuals[label][0])
         if repr(worst) not in text and found.residuals[worst][0] > found.tolerance:
             text += f" The worst term is {worst!r}, with a relative residual of {found.residuals[worst][0]:.1e}."
         text += f" The estimated error is {estimate}." * (estimate not in text)
-        status = Status("stalled" if outcome.reason == "converged" else outcome.reason, text)
+        status = Status("stalled" if snapshot.reason == "converged" else snapshot.reason, text)
     return Verdict(status, found.ok, dict(found.error), found.tolerance)

@@ -9,19 +9,20 @@ import numpy as np
 
 from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.geometry.places import Points
-from pinnkit.model.windows import Marched, Window
+from pinnkit.model.fields import Model
+from pinnkit.model.windows import Window
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.problem import Problem
 
 
 def corrections_by_window(
-    problem: Problem, model: Marched, rng: np.random.Generator, richness: float
+    problem: Problem, model: Model, rng: np.random.Generator, richness: float
 ) -> Iterator[Correction]:
     previous, earlier = None, None
     spreads = {field: 0.1 * float(b.scale[i]) for b in model.windows[0].branches for i, field in enumerate(b.fields)}
     for own, (start, stop) in zip(model.windows, pairwise(model.edges), strict=True):
-        window = Window(problem, start, stop, previous, spreads)
+        window = Window(problem, start, stop, previous, spreads).problem
         if earlier is not None:
             window.constraints = tuple(_corrected(problem, c, earlier) for c in window.constraints)
         correction = ErrorEquation(window, own, rng, richness).correction()

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -44,9 +45,10 @@ def unknown_name(name: str, offered: Iterable[str], role: str = "parameter") -> 
 def call_on_arrays(function: Callable[..., Any], arrays: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     """One value per point from a function that is written with either NumPy or torch."""
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.filterwarnings("error", message="__array")  # NumPy's complaint on meeting a tensor
             result = call_in_double(function, **{name: array.copy() for name, array in arrays.items()})
-    except (TypeError, AttributeError):  # how torch's functions and methods reject an array
+    except (TypeError, AttributeError, RuntimeError, DeprecationWarning):  # how torch rejects an array
         with torch.device("cpu"):
             result = call_in_double(
                 function, **{name: torch.from_numpy(array.copy()) for name, array in arrays.items()}

@@ -30,7 +30,7 @@ def match_constants(objective: Objective) -> None:
     for name, constant in constants.items():
         constant.assign(objective.problem.unknowns[name].initial)
     frozen = [
-        (batch, batch.evaluations[0](), objective.model.tensor(objective.weighting.factors(batch)))
+        (batch, batch.evaluations[0](), objective.model.tensor(objective.system.weighting.factors(batch)))
         for batch in objective.batches
         if any(quantity.kind == "constant" for quantity in batch.constraint.quantities)
     ]

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from pinnkit.model.fields import FieldModel
-from pinnkit.objective.batch import Batch, chunks
+from pinnkit.model.evaluation import chunks
+from pinnkit.model.fields import Model
+from pinnkit.objective.batch import Batch
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 
@@ -22,11 +23,13 @@ class Misfit:
     errors: np.ndarray
 
     @staticmethod
-    def of(problem: Problem, model: FieldModel, constraint: Constraint) -> "Misfit":
+    def of(problem: Problem, model: Model, constraint: Constraint) -> "Misfit":
         assert constraint.readings is not None
         rows = np.arange(len(constraint.readings.values))
         with torch.no_grad():
-            parts = [Batch.of_readings(model, constraint, rows[part]).residuals()[0] for part in chunks(len(rows))]
+            parts = [
+                Batch.of_readings(model.windows[0], constraint, rows[part]).residuals()[0] for part in chunks(len(rows))
+            ]
         errors = torch.cat(parts).double().cpu().numpy()
         return Misfit(problem, constraint, constraint.readings.values + errors, errors)
 

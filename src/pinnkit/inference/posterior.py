@@ -11,18 +11,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from pinnkit.derivatives.slopes import pointwise_slopes
 from pinnkit.geometry.places import Points
 from pinnkit.inference.misfit import Misfit, remark
+from pinnkit.inference.noise import loss_shares, most_readings
+from pinnkit.model.evaluation import chunks
 from pinnkit.model.fields import Constant
 from pinnkit.nn.combined import count_trained
-from pinnkit.objective.batch import chunks, expression_gradients
+from pinnkit.objective.batch import expression_gradients
+from pinnkit.objective.linearisation import held
 from pinnkit.objective.objective import Objective
 from pinnkit.objective.penalties import unpenalised_copy
 from pinnkit.objective.review import review
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
-from pinnkit.training.loop import Snapshot
+from pinnkit.problem.setting import Setting
+from pinnkit.training.snapshot import Snapshot
 
 _WEIGHT_STD = 3.0
 _CONSTANT_STD = 1e3  # in the constant's raw value: next to no prior at all
@@ -76,14 +81,16 @@ class Posterior:
 
     @cached_property
     def _objective(self) -> Objective:
-        model = unpenalised_copy(self.snapshot.model)
+        model = unpenalised_copy(self.snapshot.model.windows[0])
         size = count_trained(model)
         rows = min(2 * self.snapshot.rows, max(200, int(3e7 / size)))
         objective = Objective(self.problem.without_training_choices(), model, rows=rows, require_finite=False)
-        objective.resize(rows, min(objective.most_readings // 2, max(2000, 3 * size)))
+        count = min(most_readings(objective) // 2, max(2000, 3 * size))
+        objective.update(
+            c.resized(count, objective.rng) if c.constraint.readings else c for c in objective.collocations
+        )
         for name, unit in review(objective)[0].units.items():
             model.constants[name].fit_unit(unit)
-        objective.balance()
         return objective
 
     def constant(self, name: str) -> Constant:
@@ -96,32 +103,27 @@ class Posterior:
         objective, prior = self._objective, self.snapshot.prior
         widths = torch.full_like(objective.vector(), _WEIGHT_STD) if prior is None else prior.precision.double().rsqrt()
         for constant in objective.model.constants.values():
-            widths[objective.columns[id(constant.raw)]] = _CONSTANT_STD
+            widths[objective.system.columns[id(constant.raw)]] = _CONSTANT_STD
         return widths
 
     @cached_property
     def _whitened(self) -> tuple[Tensor, Tensor]:
         """The Jacobian in units of the noise and the prior, and which of its rows are readings."""
-        objective, weighting = self._objective, self._objective.weighting
-        constraints = objective.problem.constraints
+        objective, sigma, counts = self._objective, {}, {}
         for original, constraint in zip(self.problem.observations, objective.problem.observations, strict=True):
-            trained = self.snapshot.weighting.sigma.get(original)
-            weighting.sigma[constraint] = self.misfits[original].sigma() if trained is None else trained
+            misfit, trained = self.misfits[original], self.snapshot.sigma.get(original)
+            sigma[constraint] = misfit.sigma() if trained is None else trained
             # A sample of a long table stands for all the readings that were fitted.
-            fitted = (
-                len(self.snapshot.points[original]) if self.snapshot.is_noisy else len(self.misfits[original].errors)
+            counts[constraint] = np.ones(1) * len(
+                self.snapshot.points[original] if self.snapshot.is_noisy else misfit.errors
             )
-            weighting.weights[constraint] = np.array([float(fitted)])
-        physics, _ = objective.loss_shares()
-        for constraint in constraints:
-            if not constraint.readings:  # balanced among themselves, and χ² = 1 in all
-                weighting.weights[constraint] = weighting.weights[constraint] / max(physics, 1e-32)
-        objective.refresh()
-        jacobian = objective.linearise()[1]
-        is_reading = torch.zeros(jacobian.height, dtype=torch.bool, device=self._widths.device)
-        for constraint, block in zip(constraints, jacobian.blocks, strict=True):
-            is_reading[block.rows] = bool(constraint.readings)
-        objective.release()
+        physics = max(loss_shares(objective)[0], 1e-32)  # its terms are balanced among themselves, and χ² = 1 in all
+        weights = {constraint: own / physics for constraint, own in objective.system.weighting.weights.items()}
+        objective.update(stated=weights | counts, sigma=sigma)
+        jacobian = held(objective.system)[1]
+        is_reading = torch.zeros(jacobian.height, dtype=torch.bool, device=jacobian.device)
+        for constraint, band in zip(objective.problem.constraints, jacobian.bands, strict=True):
+            is_reading[band.rows] = bool(constraint.readings)
         return jacobian.dense().mul_(self._widths), is_reading
 
     @cached_property
@@ -133,7 +135,7 @@ class Posterior:
         objective = self._objective
         picks = self._widths.new_zeros(objective.size, len(self.problem.unknowns))
         for index, constant in enumerate(objective.model.constants.values()):
-            picks[objective.columns[id(constant.raw)], index] = _CONSTANT_STD
+            picks[objective.system.columns[id(constant.raw)], index] = _CONSTANT_STD
         return self._factor.apply(picks)
 
     @cached_property
@@ -187,7 +189,7 @@ def _slope(constant: Constant) -> float:
     """How fast a constant changes with its raw value."""
     with torch.inference_mode(False), torch.enable_grad():
         raw = constant.raw.detach().clone().requires_grad_()
-        return float(torch.autograd.grad(constant.from_raw(raw), raw)[0].abs())
+        return float(pointwise_slopes([constant.from_raw(raw)], [raw])[0].abs())
 
 
 @dataclass(frozen=True)
@@ -204,8 +206,9 @@ class Recorded:
 class RecordedPosterior(Posterior):
     """The constants' part of a posterior, as it was saved."""
 
-    def __init__(self, snapshot: Snapshot, recorded: Recorded) -> None:
-        self.snapshot, self.stds, self.misfits, self.remarks = snapshot, recorded.stds, {}, recorded.remarks
+    def __init__(self, setting: Setting, snapshot: Snapshot, recorded: Recorded) -> None:
+        super().__init__(setting, snapshot)  # type: ignore[arg-type]  # what needs the terms is given below
+        self.stds, self.misfits, self.remarks = recorded.stds, {}, recorded.remarks
         self.correlations, self.spare_readings = recorded.correlations, recorded.spare_readings
         self.raw_stds = {name: std / max(_slope(self.constant(name)), 1e-300) for name, std in self.stds.items()}
 

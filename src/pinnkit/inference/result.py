@@ -15,13 +15,11 @@ from pinnkit.geometry.places import Points
 from pinnkit.inference.posterior import Estimate, Posterior, Recorded, RecordedPosterior
 from pinnkit.inference.summary import as_html, as_text, sections
 from pinnkit.model.coverage import Coverage
-from pinnkit.model.coverage import ExtrapolationWarning as ExtrapolationWarning
-from pinnkit.model.evaluation import Evaluation
+from pinnkit.model.evaluation import Evaluation, chunks
 from pinnkit.model.fields import FieldModel
-from pinnkit.model.windows import Marched, Window
+from pinnkit.model.windows import Window
 from pinnkit.nn import DualNetwork
 from pinnkit.nn.combined import count_trained
-from pinnkit.objective.batch import chunks
 from pinnkit.objective.objective import Objective
 from pinnkit.objective.review import Review, review
 from pinnkit.problem.binding import Bound, bind, known_value
@@ -29,7 +27,7 @@ from pinnkit.problem.probing import probe
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
 from pinnkit.training.history import Status, Verdict
-from pinnkit.training.train import Outcome
+from pinnkit.training.snapshot import Snapshot
 
 
 class Result:
@@ -38,6 +36,7 @@ class Result:
     model: a torch module from `(N, columns)` points to `(N, fields)`, in physical units.
     converged: whether the solution is determined, and the estimated `error` of each field is within `tolerance`.
     status: why training stopped, the estimated error, and the remedy if one is needed.
+    decisions: what default training tried, found and chose.
     history: the loss and its terms at each step.
     unknowns: each constant's `value`, `std` and `interval()`.
     residuals: each term's relative residual at fresh points.
@@ -45,13 +44,13 @@ class Result:
     """
 
     def __init__(
-        self, problem: Setting, outcome: Outcome, recorded: Recorded | None = None, verdict: Verdict | None = None
+        self, problem: Setting, snapshot: Snapshot, recorded: Recorded | None = None, verdict: Verdict | None = None
     ) -> None:
-        self.problem, self.snapshot, self._recorded = problem, outcome.snapshot, recorded
-        self.model, self.history = outcome.snapshot.model, outcome.snapshot.history
-        self.outcome, self.seconds, self.verdict = outcome, outcome.seconds, verdict or outcome.unjudged
+        self.problem, self.snapshot, self._recorded = problem, snapshot, recorded
+        self.model, self.history, self.decisions = snapshot.model, snapshot.history, snapshot.decisions
+        self.seconds, self.verdict = snapshot.seconds, verdict or snapshot.unjudged
         self.posterior = (
-            RecordedPosterior(self.snapshot, recorded) if recorded else Posterior(self.stated("It"), self.snapshot)
+            RecordedPosterior(problem, snapshot, recorded) if recorded else Posterior(self.stated("It"), snapshot)
         )
         self.unknowns = {name: Estimate(self.posterior, name) for name in problem.unknowns}
 
@@ -74,10 +73,10 @@ class Result:
         if self.snapshot.review is not None:
             return self.snapshot.review
         problem, rows = self.stated("A review"), self.snapshot.rows
-        if not isinstance(self.model, Marched):
+        if not self.windows:
             return review(Objective(problem, self.model, rows=rows, require_finite=False))[0]
         window = Window(problem, self.model.edges[0], self.model.edges[1], None)  # any later one has been reviewed
-        found = review(Objective(window, self.model.windows[0], rows=rows, require_finite=False))[0]
+        found = review(Objective(window.problem, self.model.windows[0], rows=rows, require_finite=False))[0]
         return replace(found, findings={window.origins[c]: finding for c, finding in found.findings.items()})
 
     @property
@@ -130,19 +129,18 @@ class Result:
     @property
     def network(self) -> nn.Module:
         """The trained copy of the model that was passed in, without its scaling. Time windows give a list of them."""
-        if isinstance(self.model, Marched):
-            return nn.ModuleList(map(_network, self.model.windows))
-        return _network(self.model)
+        networks = nn.ModuleList(map(_network, self.model.windows))
+        return networks if self.windows else networks[0]
 
     @property
     def windows(self) -> list[tuple[float, float]]:
         """The time windows that were solved one after another, if there were any."""
-        return list(pairwise(self.model.edges)) if isinstance(self.model, Marched) else []
+        return list(pairwise(self.model.edges))
 
-    def _by_pieces(self, points: np.ndarray) -> Iterator[tuple[FieldModel, np.ndarray | slice]]:
+    def _by_windows(self, points: np.ndarray) -> Iterator[tuple[FieldModel, np.ndarray | slice]]:
         """A few thousand points at a time, with the model that covers them."""
-        for chunk in chunks(len(points), 65_536 if isinstance(self.model, Marched) else 4096):
-            for model, rows in self.model.pieces(points[chunk]):
+        for chunk in chunks(len(points), 65_536 if self.windows else 4096):
+            for model, rows in self.model.owners(points[chunk]):
                 yield model, chunk if len(rows) == len(points[chunk]) else rows + chunk.start
 
     def _covered(self, coordinates: dict[str, Any]) -> tuple[Coverage, tuple[int, ...]]:
@@ -153,7 +151,7 @@ class Result:
         """Each field as `model` gives it at `(N, columns)` points. Outside the domain that is an extrapolation."""
         values = np.full((len(self.problem.fields), len(points)), np.nan)
         with torch.no_grad():
-            for model, rows in self._by_pieces(points):
+            for model, rows in self._by_windows(points):
                 values[:, rows] = model(model.tensor(points[rows])).T.cpu().numpy()
         return dict(zip(self.problem.fields, values, strict=True))
 
@@ -202,9 +200,10 @@ class Result:
             return bound(Evaluation(model, names, quantities, points[rows])() | known)
 
         with torch.no_grad():
-            first = self.model.windows[0] if isinstance(self.model, Marched) else self.model
-            results = [np.full((len(points), *part.shape[1:]), np.nan) for part in compute(first, slice(2))]
-            for model, rows in self._by_pieces(coverage.points):
+            results = [
+                np.full((len(points), *part.shape[1:]), np.nan) for part in compute(self.model.windows[0], slice(2))
+            ]
+            for model, rows in self._by_windows(coverage.points):
                 for result, part in zip(results, compute(model, rows), strict=True):
                     result[rows] = part.cpu().numpy()
         missing = coverage.missing(fields)

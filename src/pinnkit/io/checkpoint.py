@@ -3,22 +3,21 @@
 import time
 import warnings
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from pinnkit.inference.result import Result
 from pinnkit.io import container, fingerprint
 from pinnkit.io.container import Document, FileError, reading
-from pinnkit.io.graph import Decoder, encode
 from pinnkit.io.models import restore_model
 from pinnkit.io.solutions import Origin, as_saved, describe_solution
+from pinnkit.io.states import describe_state, restore_state
 from pinnkit.io.versions import source_digest
 from pinnkit.io.writing import Location, require_writable, resolved
-from pinnkit.model.windows import Marched
 from pinnkit.optim.team import ALONE, Team
-from pinnkit.training.loop import Plan, Stop
+from pinnkit.training.clock import Clock
 from pinnkit.training.request import Request
-from pinnkit.training.session import Session
-from pinnkit.training.train import outcome_of
+from pinnkit.training.snapshot import Stop
+from pinnkit.training.train import Trainer
 
 _TRAINING_PER_WRITE = 20  # so writing takes a twentieth of the time
 
@@ -77,40 +76,38 @@ class Checkpoint:
             else:
                 model = restore_model(document["model"], request.problem, self.given)
                 problem = as_saved(request.problem, document)
-                self.request = replace(
-                    request, problem=problem, model=model, windows=None if isinstance(model, Marched) else 1
-                )
+                windows = None if model.edges else 1
+                self.request = replace(request, problem=problem, model=model, windows=windows, strategy=None)
         if self.request is not request:
             cause = "holds no state of training" if section["state"] is None else "is from another version of pinnkit"
             self._warn(f"{self.path} {cause}. Training starts again from its model.")
 
-    def _externals(self, session: Session) -> list[Any]:
-        problem = self.request.problem
-        samplers = [sampler for constraint in problem.constraints for sampler in constraint.samplers]
-        return [problem, session, session.team, *(self.request.stages or ()), *samplers]
-
-    def resume(self, session: Session) -> Plan | None:
-        if (state := self._section["state"]) is None:
-            return None
-        session.earlier = self._section["seconds"]
+    def resume(self, clock: Clock, trainer: Trainer) -> None:
+        if self._section["state"] is None:  # so that even a run that is cut short in its first advance can be resumed
+            return self.keep(clock, trainer, None)
+        clock.earlier, request = self._section["seconds"], self.request
         with reading(self.path):
-            return Decoder(state, self._externals(session), self.request.problem, self.given, session.device).root()
+            models = partial(restore_model, setting=request.problem, given=self.given)
+            trainer.restore(restore_state(self._section["state"], request.device, models))
+        if reached := trainer.snapshot():
+            clock.bar.n = clock.bar.last_print_n = clock.bar.initial = len(reached.history)
+        return None
 
-    def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None:
+    def keep(self, clock: Clock, trainer: Trainer, stop: Stop | None) -> None:
         started = time.perf_counter()
         if not self._writes or (stop is None and started < self._due):
             return
-        has_ended = stop is not None and (stop.reason != "time limit" or session.seconds is None)
+        has_ended = stop is not None and (stop.reason != "time limit" or clock.seconds is None)
         ended = stop.reason if stop and has_ended else None
-        section: Document = {"state": None, "seconds": session.elapsed, "ended": ended}
+        section: Document = {"state": None, "seconds": clock.elapsed, "ended": ended}
         try:
             if stop is None or stop.reason == "time limit":
-                section["state"] = encode(plan, self._externals(session))
-        except TypeError as error:
+                section["state"] = describe_state(trainer.state())
+        except (TypeError, NotImplementedError) as error:
             self._warn(f"The checkpoint keeps the model and not the state of training, because {error}.")
         self._section = section
-        if stop is None and (snapshot := plan.snapshot()) is not None:
-            self.write(Result(self.request.problem, outcome_of(session, snapshot, None)), quick=True)
+        if stop is None and (snapshot := trainer.snapshot()) is not None:
+            self.write(Result(self.request.problem, replace(snapshot, seconds=clock.elapsed)), quick=True)
         now = time.perf_counter()
         self._due = now + _TRAINING_PER_WRITE * (now - started)
 

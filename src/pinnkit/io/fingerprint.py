@@ -16,12 +16,12 @@ from pinnkit.io.settings import describe_setting
 from pinnkit.io.statement import statement
 from pinnkit.io.versions import source_digest
 from pinnkit.nn import HPKM, KANLayer
-from pinnkit.optim.adam import Adam
 from pinnkit.problem.binding import known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Integral
 from pinnkit.sampling import Uniform
+from pinnkit.training.optimisers.stages import Adam
 from pinnkit.training.request import Request
 
 Fingerprint = dict[str, Any]  # "text" must be equal, and "numbers" equal up to rounding

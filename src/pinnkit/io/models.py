@@ -11,7 +11,7 @@ from pinnkit.geometry.axes import TIME
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.io.networks import Builder, Describer, as_array, part_of
 from pinnkit.io.settings import describe_formula, restore_formula
-from pinnkit.model.fields import Branch, FieldModel
+from pinnkit.model.fields import Branch, FieldModel, Model
 from pinnkit.model.windows import Marched
 from pinnkit.nn import DualNetwork
 from pinnkit.problem.setting import Setting
@@ -40,12 +40,10 @@ def _sample(branch: Branch) -> np.ndarray:
     return as_array(branch.network(branch.scale.new_tensor(inputs))).reshape(8, -1)
 
 
-def describe_model(model: FieldModel) -> Document:
+def describe_model(model: Model) -> Document:
     dtype = str(model.branches[0].scale.dtype).removeprefix("torch.")
-    if not isinstance(model, Marched):
-        return {"dtype": dtype, "windows": [_describe_window(model)], "edges": None}
     windows = list(map(_describe_window, model.windows))
-    return {"dtype": dtype, "windows": windows, "edges": model.edges, "reaches_end": bool(model.is_whole)}
+    return {"dtype": dtype, "windows": windows, "edges": model.edges or None, "reaches_end": bool(model.is_whole)}
 
 
 def _describe_window(model: FieldModel) -> Document:
@@ -63,9 +61,8 @@ def _describe_window(model: FieldModel) -> Document:
     return {"branches": branches, "constants": constants, "default": model.is_default}
 
 
-def restore_model(saved: Document, setting: Setting, given: nn.Module | None) -> FieldModel:
+def restore_model(saved: Document, setting: Setting, given: nn.Module | None) -> Model:
     """The model, on the CPU. Any modules of the user's are copies of those in `given`."""
-    given = given.windows[0] if isinstance(given, Marched) else given
     with torch.inference_mode(False), torch.device("cpu"):
         windows = [_restore_window(w, setting, copy.deepcopy(given), _DTYPES[saved["dtype"]]) for w in saved["windows"]]
     if saved["edges"] is None:
@@ -75,7 +72,7 @@ def restore_model(saved: Document, setting: Setting, given: nn.Module | None) ->
 
 
 def _network_for(field: str, given: nn.Module | None) -> nn.Module | None:
-    return given.locate(field)[0].network if isinstance(given, FieldModel) else part_of(given, DualNetwork, field)
+    return given.locate(field)[0].network if isinstance(given, Model) else part_of(given, DualNetwork, field)
 
 
 def _restore_window(saved: Document, setting: Setting, given: nn.Module | None, dtype: torch.dtype) -> FieldModel:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,18 @@ from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model, restore_model
 from pinnkit.io.networks import as_array
 from pinnkit.io.settings import describe_setting, restore_setting
+from pinnkit.io.states import describe_state, restore_state
 from pinnkit.io.versions import versions
-from pinnkit.model.fields import FieldModel
+from pinnkit.model.fields import Model
+from pinnkit.model.scaling import Size
 from pinnkit.objective.review import Finding, Review
-from pinnkit.objective.sizes import Size
-from pinnkit.objective.weighting import Prior, Weighting
+from pinnkit.objective.weighting import Prior
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.setting import Setting
+from pinnkit.training.decisions import Decisions
 from pinnkit.training.history import History, Status, Verdict
-from pinnkit.training.loop import Snapshot
 from pinnkit.training.request import Request
-from pinnkit.training.train import Outcome
+from pinnkit.training.snapshot import Snapshot
 
 # What only the problem's terms can give. A solution that was loaded without them passes these on as they are.
 _FROM_TERMS = ("terms", "fit", "review", "uncertainty", "readings", "fingerprint")
@@ -52,7 +53,7 @@ def describe_solution(result: Result, origin: Origin, *, quick: bool = False) ->
     """A `quick` description leaves out what takes more than the last review: the constants' uncertainty."""
     verdict = result.verdict
     status = {"reason": verdict.status.reason, "explanation": verdict.status.explanation}
-    status |= {"stop": result.outcome.reason, "cause": result.outcome.cause}
+    status |= {"stop": result.snapshot.reason, "cause": result.snapshot.cause}
     judged = {
         "converged": bool(verdict.converged),
         "error": list(verdict.error.items()),
@@ -66,6 +67,8 @@ def describe_solution(result: Result, origin: Origin, *, quick: bool = False) ->
         "setting": describe_setting(result.problem),
         "model": describe_model(result.model),
         "history": describe_history(result.history),
+        "decisions": result.decisions.state(),
+        "strategy": _if_possible("strategy", lambda: describe_state(result.snapshot.moves)),
     }
     if not isinstance(problem := result.problem, Problem):
         assert origin.document is not None
@@ -96,7 +99,7 @@ def _identity(problem: Problem) -> Document:
 
 def _describe_training(problem: Problem, snapshot: Snapshot) -> Document:
     terms = [
-        {"label": c.label, "points": snapshot.points.get(c), "noise": snapshot.weighting.sigma.get(c)}
+        {"label": c.label, "points": snapshot.points.get(c), "noise": snapshot.sigma.get(c)}
         for c in problem.constraints
     ]
     prior = snapshot.prior and {name: as_array(torch.as_tensor(getattr(snapshot.prior, name))) for name in _PRIOR}
@@ -123,21 +126,21 @@ def _describe_uncertainty(result: Result) -> Document:
 
 def restore_solution(
     document: Document, given: nn.Module | None, problem: Problem | None, device: torch.device
-) -> tuple[Setting, Outcome, Origin, Recorded | None, Verdict]:
+) -> tuple[Setting, Snapshot, Origin, Recorded | None, Verdict]:
     """The arguments of a solution. With no `problem`, what the file recorded stands in for the terms."""
     setting = restore_setting(document["setting"])
     model = restore_model(document["model"], setting, given).to(device)
     history, status = restore_history(document["history"]), document["status"]
     problem = problem and as_saved(problem, document)
-    if problem is None:
-        snapshot = Snapshot(model, None, history, Weighting(setting), None, 0, False, {})
-    else:
-        snapshot = _restore_snapshot(document, problem, model, history)
+    snapshot = _restore_snapshot(document, problem, model, history) if problem else Snapshot(model, history)
+    moves = restore_state(document.get("strategy"), device, lambda _: model) or ()
+    decisions = Decisions.restored(document.get("decisions", {"moves": [], "notes": ["The file has no record."]}))
+    snapshot = replace(snapshot, decisions=decisions, moves=moves, seconds=status["seconds"])
+    snapshot = replace(snapshot, reason=status["stop"], cause=status["cause"])
     said = Status(status["reason"], status["explanation"])
     verdict = Verdict(said, status["converged"], dict(status["error"]), status["tolerance"])
-    outcome = Outcome(snapshot, status["stop"], status["cause"], status["seconds"])
     origin = Origin(document["settings"], document["versions"], {name: document[name] for name in _FROM_TERMS})
-    return problem or setting, outcome, origin, None if problem else _restore_recorded(document, model), verdict
+    return problem or setting, snapshot, origin, None if problem else _restore_recorded(document, model), verdict
 
 
 def as_saved(problem: Problem, document: Document) -> Problem:
@@ -175,20 +178,20 @@ def require_solved(problem: Problem, document: Document) -> None:
         )
 
 
-def _restore_snapshot(document: Document, problem: Problem, model: FieldModel, history: History) -> Snapshot:
+def _restore_snapshot(document: Document, problem: Problem, model: Model, history: History) -> Snapshot:
     terms, fit = dict(zip(problem.constraints, document["terms"], strict=True)), document["fit"]
-    weighting, review, device = Weighting(problem), None, model.branches[0].scale.device
-    weighting.sigma |= {c: term["noise"] for c, term in terms.items() if term["noise"] is not None}
+    review, device = None, model.branches[0].scale.device
+    sigma = {c: term["noise"] for c, term in terms.items() if term["noise"] is not None}
     points = {c: term["points"] for c, term in terms.items() if term["points"] is not None}
     prior = fit["prior"] and Prior(*(torch.tensor(fit["prior"][name], device=device) for name in _PRIOR))
     if saved := document["review"]:
         pairs = zip(problem.constraints, saved["residuals"], strict=True)
         findings = {c: Finding(r["fresh"], r["trained"], np.array(r["scales"])) for c, r in pairs if r}
         review = Review(findings, {field: Size(*size) for field, size in saved["field_sizes"].items()}, {})
-    return Snapshot(model, review, history, weighting, prior, fit["rows"], fit["noisy"], points)
+    return Snapshot(model, history, review, fit["rows"], points, sigma, prior, fit["noisy"])
 
 
-def _restore_recorded(document: Document, model: FieldModel) -> Recorded:
+def _restore_recorded(document: Document, model: Model) -> Recorded:
     count, review = len(model.constants), document["review"]
     missing = {"stds": [math.nan] * count, "correlations": [[math.nan] * count] * count, "degrees_of_freedom": math.inf}
     uncertainty: Document = document["uncertainty"] or missing

@@ -16,6 +16,7 @@ from pinnkit.io.operations import made_up, operations
 from pinnkit.io.settings import describe_domain
 from pinnkit.problem.binding import bind, known_value
 from pinnkit.problem.captured import captured, unchanged
+from pinnkit.problem.numpy_bridge import OneDevice
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.symbolic import is_symbolic
 from pinnkit.sampling import Sampler
@@ -74,8 +75,9 @@ def _of_function(function: Any, problem: Problem) -> list[Any]:
     }
     with torch.device("cpu"), torch.no_grad(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         tensors = {quantity: torch.tensor(array) for quantity, array in arrays.items()}
-        if steps := operations(bound.function, {name: tensors[q] for name, q in bound.arguments.items()}):
-            return steps
+        with OneDevice("cpu"):  # beneath the recorder, so that the steps are the same wherever a tensor lives
+            if steps := operations(bound.function, {name: tensors[q] for name, q in bound.arguments.items()}):
+                return steps
         before, values, bound.uses_numpy = captured(bound.function), None, True
         with suppress(Exception):  # it may hold only on its own place, as a table does
             values = bound.at(names, points) if bound.is_known else bound(tensors)

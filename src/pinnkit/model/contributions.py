@@ -4,14 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.derivatives.slopes import pointwise_slopes
 from pinnkit.model.coverage import Coverage
-from pinnkit.model.fields import Branch, FieldModel
+from pinnkit.model.evaluation import chunks
+from pinnkit.model.fields import Branch, Model
 from pinnkit.nn import HPKM
-from pinnkit.objective.batch import chunks
 
 
 @torch.no_grad()
-def hybrid_shares(model: FieldModel, coverage: Coverage) -> dict[str, dict[str, np.ndarray]]:
+def hybrid_shares(model: Model, coverage: Coverage) -> dict[str, dict[str, np.ndarray]]:
     """By "mlp" and "kan", then by field, for the fields whose network is a hybrid."""
     fields = [field for branch in model.branches if isinstance(branch.network, HPKM) for field in branch.fields]
     if not fields:
@@ -19,7 +20,7 @@ def hybrid_shares(model: FieldModel, coverage: Coverage) -> dict[str, dict[str, 
     coverage.warn(fields, stacklevel=5)
     points = coverage.points
     shares = {name: {field: np.full(len(points), np.nan) for field in fields} for name in ("mlp", "kan")}
-    for window, rows in ((w, own[chunk]) for w, own in model.pieces(points) for chunk in chunks(len(own))):
+    for window, rows in ((w, own[chunk]) for w, own in model.owners(points) for chunk in chunks(len(own))):
         coordinates = window.tensor(points[rows])
         for branch, inputs, _ in window.passes(coordinates):
             if isinstance(branch.network, HPKM):
@@ -44,7 +45,7 @@ def _of_branch(branch: Branch, hybrid: HPKM, inputs: Tensor, coordinates: Tensor
         at = torch.column_stack([coordinates, output])
         with torch.inference_mode(False), torch.enable_grad():
             field = formula(at := at.clone().requires_grad_())
-            slope = torch.autograd.grad(field.sum(), at)[0][:, -1]
+            slope = pointwise_slopes([field], [at])[0][0, :, -1]
         for name, share in shares.items():
             share[:, i] = weights[name] * (field - slope * output) + slope * branch.reach[i] * share[:, i]
     return shares

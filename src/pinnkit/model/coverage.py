@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pinnkit.geometry.box import Box
-from pinnkit.objective.batch import chunks
+from pinnkit.model.evaluation import chunks
 from pinnkit.problem.setting import Setting
 
 

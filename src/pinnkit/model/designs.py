@@ -1,6 +1,5 @@
-"""The networks that `solve` builds for itself, and how they grow."""
+"""The networks that `solve` builds for itself."""
 
-import copy
 import math
 from dataclasses import dataclass, replace
 
@@ -9,84 +8,65 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit.model.fields import FieldModel
+from pinnkit.model.scaling import Size, apply_sizes
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.nn.combined import count_trained
-from pinnkit.nn.kan import MOST_CELLS
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.sizes import Size, apply_sizes
 from pinnkit.problem.problem import Problem
-from pinnkit.training.optimisers.regrid import layer_inputs
+
+FAMILIES = ("mlp", "kan", "hybrid")
+_MANY_AXES = 12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Design:
-    """A kind of MLP. `frequency` is the range of the first layer's weights, and `size` its parameters in 2-D.
+    """An MLP, a KAN, or the hybrid of the two, for a problem with any number of axes and fields.
 
-    Half of the first layer starts at rows of `wave_vectors`, if there are any. With a `grid`, a KAN with that many
-    cells in its first layer stands beside the MLP or, if the design is `kan_only`, takes its place at equal depth.
+    activations: one for each hidden layer of the MLP. With none there is no MLP.
+    frequency: the range of the MLP's first weights, on inputs in [−1, 1].
+    size: the number of parameters for one field of two axes. It grows with more of either.
+    grids: the number of cells in each layer of the KAN. With none there is no KAN.
+    tuned: whether half of the first layer starts at the frequencies that are found in the problem's data.
     """
 
-    activations: tuple[str, ...]
-    frequency: float
-    size: int
-    wave_vectors: np.ndarray | None = None
-    grid: int = 0
-    kan_only: bool = False
-    is_additive: bool = False  # the KAN beside the MLP has no hidden layer
+    activations: tuple[str, ...] = ()
+    frequency: float = 1.0
+    size: int = 300
+    grids: tuple[int, ...] = ()
+    tuned: bool = False
 
-    @property
-    def is_deep(self) -> bool:
-        return len(self.activations) >= 4 - 2 * self.kan_only and self.activations[0] == "tanh"
-
-
-SMOOTH = Design(("sine",) * 2, 2.0, 280)
-FRONTS = Design(("tanh",) * 4, 1.0, 370)
-WAVES = Design(("sine",), 8.0, 280)
-RIPPLES = Design(("sine",) * 2, 7.0, 280)
-COEFFICIENT = Design(("tanh",) * 2, 1.0, 100)
-FAMILIES = ("mlp", "kan", "hybrid")
+    def __post_init__(self) -> None:
+        for name in ("activations", "grids"):
+            if not isinstance(value := getattr(self, name), list | tuple) or not (self.activations or self.grids):
+                raise ValueError('Give one entry for each layer, as in activations=("tanh", "tanh") or grids=(5, 4).')
+            object.__setattr__(self, name, tuple(value))
 
 
-def _kan(hidden: int, grid: int, size: int) -> Design:
-    return Design(("tanh",) * hidden, 1.0, size, grid=grid, kan_only=True)
+# For stages that the user lists, where nothing is compared or widened.
+GENERAL = {
+    "mlp": Design(("tanh",) * 3, 2.0, 900),
+    "kan": Design(size=900, grids=(5, 4, 4)),
+    "hybrid": Design(("tanh",) * 3, 2.0, 900, grids=(5, 4)),
+}
+_COEFFICIENT_MLP, _COEFFICIENT_KAN = Design(("tanh",) * 2, size=100), Design(size=100, grids=(3, 4))
 
 
-# In many dimensions a step is dear, and a small network can hold only a solution of few directions or a sum of
-# functions of one input each. The second is a KAN with no hidden layer.
-_MANY_INPUTS = 12
-ADDITIVE = _kan(0, 8, 0)
-BOTH = replace(SMOOTH, size=150, grid=6, is_additive=True)
-
-
-def general(family: str) -> Design:
-    """For stages that the user lists, where nothing is raced or grown."""
-    return _kan(2, 5, 900) if family == "kan" else Design(("tanh",) * 3, 2.0, 900, grid=5 * (family == "hybrid"))
-
-
-def heats(wave_vectors: np.ndarray, family: str) -> list[list[Design]]:
-    """The designs to race. The later heats, of finer waves, run only while nothing has a grip on the problem."""
-    if wave_vectors.shape[1] > _MANY_INPUTS:
-        return {"mlp": [[ADDITIVE, SMOOTH], [BOTH]], "kan": [[ADDITIVE], [_kan(1, 4, 0)]], "hybrid": [[BOTH]]}[family]
+def catalogue(family: str, axes: int, waves: np.ndarray, are_strongest: bool) -> list[Design]:
+    """The designs of a family in the order of trial, given the fine `waves` in a problem's data."""
+    if axes > _MANY_AXES:
+        # A step is dear, and a small network can hold only a sum of functions of one axis, or few directions.
+        additive, both = Design(grids=(8,)), Design(("sine",) * 2, 2.0, 150, grids=(6,))
+        mlp = [additive, Design(("sine",) * 2, 2.0, 280), both]
+        return {"mlp": mlp, "kan": [additive, Design(size=0, grids=(4, 4))], "hybrid": [both]}[family]
     if family == "kan":
-        cells = round(np.clip(1.5 * np.abs(wave_vectors).max(initial=0), 16, 150))
-        return [[_kan(1, 5, 300), _kan(1, cells, 200 + 14 * cells), _kan(2, 4, 450)], [_kan(1, 3 * cells, 40 * cells)]]
-    if family == "hybrid":
-        return [[replace(design, grid=5) for design in heat] for heat in heats(wave_vectors, "mlp")]
-    first = [SMOOTH, WAVES, FRONTS, RIPPLES]
-    fine = wave_vectors[np.abs(wave_vectors).max(axis=1, initial=0) > WAVES.frequency]
-    if len(fine):
-        envelope = max(3.0, 0.1 * float(np.abs(fine).max()))  # the untuned half shapes the waves' amplitude
-        first = [
-            Design(("sine", "silu", "silu"), envelope, 400, fine),
-            Design(("sine",), 6.0, 280, fine),
-            SMOOTH,
-            FRONTS,
-            RIPPLES,
-        ]
-    return [
-        first,
-        *([Design(("sine",) * depth, f, size) for depth in (1, 2)] for f, size in ((20, 480), (50, 700))),
-    ]
+        cells = round(np.clip(1.5 * np.abs(waves).max(initial=0), 16, 150))
+        sizes = {(5, 4): 300, (cells, 4): 200 + 14 * cells, (4, 4, 4): 450, (3 * cells, 4): 40 * cells}
+        return [Design(size=size, grids=grids) for grids, size in sizes.items()]
+    # A sine layer gives smooth features at once, and tanh layers above it can form fronts. Then come finer waves.
+    designs = [Design(("sine", "tanh", "tanh"), 2.0, 370), Design(("sine", "tanh", "tanh", "tanh"), 1.2, 370)]
+    for frequency, size in ((8.0, 280), (20.0, 480), (50.0, 700)):
+        designs += [Design(("sine",) * depth, frequency, size) for depth in (1, 2)]
+    if len(waves):
+        designs.insert(0 if are_strongest else 3, Design(("sine", "tanh", "tanh"), 3.0, 400, tuned=True))
+    return [replace(design, grids=(5, 4) * (family == "hybrid")) for design in designs]
 
 
 def coefficient_fields(problem: Problem) -> list[str]:
@@ -96,11 +76,11 @@ def coefficient_fields(problem: Problem) -> list[str]:
     return by_order[: max(spare, 0)] if problem.equations and problem.observations else []
 
 
-def _generator(rng: np.random.Generator) -> torch.Generator:
+def generator_from(rng: np.random.Generator) -> torch.Generator:
     return torch.Generator().manual_seed(int(rng.integers(2**62)))
 
 
-def _mlp(design: Design, inputs: int, outputs: int, size: float, rng: np.random.Generator) -> MLP:
+def _mlp(design: Design, inputs: int, outputs: int, size: float, waves: np.ndarray, rng: np.random.Generator) -> MLP:
     """The design's MLP with about `size` parameters."""
     depth = len(design.activations)
     linear, square = inputs + depth + outputs, depth - 1
@@ -108,119 +88,60 @@ def _mlp(design: Design, inputs: int, outputs: int, size: float, rng: np.random.
     widths = [inputs, *[max(4, round(width))] * depth, outputs]
     # In many dimensions each weight must be smaller, to keep a unit's total frequency in hand.
     frequency = design.frequency * min(1, 2 / inputs) ** (1 if depth == 1 else 0.5)
-    network = MLP(widths, design.activations, frequency=frequency, generator=_generator(rng))
+    network = MLP(widths, design.activations, frequency=frequency, generator=generator_from(rng))
     first, *_, last, _ = (parameter.data for parameter in network.parameters())
-    if design.wave_vectors is not None and design.wave_vectors.shape[1] == inputs:
-        first[::2] = torch.from_numpy(rng.choice(design.wave_vectors, len(first[::2])))
+    if design.tuned and len(waves) and waves.shape[1] == inputs:
+        first[::2] = torch.from_numpy(rng.choice(waves, len(first[::2])))
     # Fine waves start faint, or the first steps would go to cancelling their large derivatives.
     last /= max(1, float(first.abs().max()) / 2) ** 2
     return network
 
 
-def _network(design: Design, inputs: int, outputs: int, size: float, order: int, rng: np.random.Generator) -> nn.Module:
-    if not design.grid:
-        return _mlp(design, inputs, outputs, size, rng)
+def _kan(design: Design, inputs: int, outputs: int, size: float, order: int, rng: np.random.Generator) -> KAN:
+    """The narrowest KAN with `size` parameters."""
     # Three degrees past the order keep the residual twice differentiable, which Gauss-Newton needs to go fast.
-    degree, hidden = max(order + 3, 5), len(design.activations) if design.kan_only else int(not design.is_additive)
-    grids, width = [design.grid, *[4] * hidden], 2
-    while design.kan_only and size > width * (
-        inputs * (design.grid + degree) + (width * (hidden - 1) + 1) * (degree + 6)
-    ):
+    degree, hidden, width = max(order + 3, 5), len(design.grids) - 1, 2
+    while hidden and size > width * (inputs * (design.grids[0] + degree) + (width * (hidden - 1) + 1) * (degree + 6)):
         width += 1
-    kan = KAN([inputs, *[max(width, outputs)] * hidden, outputs], grids, degree, generator=_generator(rng))
-    if design.kan_only:
-        return kan
-    _quieten(kan, 0.1)
-    return HPKM(_mlp(design, inputs, outputs, size, rng), kan, learn_xi=True)
+    widths = [inputs, *[max(width, outputs)] * hidden, outputs]
+    return KAN(widths, list(design.grids), degree, generator=generator_from(rng))
 
 
-def _output_weights(network: nn.Module) -> list[Tensor]:
+def output_weights(network: nn.Module) -> list[Tensor]:
     """The tensors that the outputs are proportional to, by row."""
     if isinstance(network, HPKM):
-        return _output_weights(network.mlp) + _output_weights(network.kan)
+        return output_weights(network.mlp) + output_weights(network.kan)
     first, second, *_ = network.layers[-1].parameters()  # type: ignore[index, union-attr]
     return [first.data, network.layers[-1].coefficients.data if isinstance(network, KAN) else second.data]
 
 
-def _quieten(network: nn.Module, factor: float) -> None:
-    for weight in _output_weights(network):
+def scale_outputs(network: nn.Module, factor: float) -> None:
+    for weight in output_weights(network):
         weight *= factor
 
 
-def quieten(model: FieldModel) -> None:
-    """Bring the fields close to their means."""
-    for branch in model.branches:
-        _quieten(branch.network, 1e-3)
-
-
-def _design_of(problem: Problem, fields: tuple[str, ...], design: Design) -> Design:
-    if fields[0] not in coefficient_fields(problem):
-        return design
-    return _kan(1, 3, COEFFICIENT.size) if design.kan_only else COEFFICIENT
-
-
 def build(
-    problem: Problem, design: Design, sizes: dict[str, Size], rng: np.random.Generator, scale: float = 1
+    problem: Problem, design: Design, sizes: dict[str, Size], rng: np.random.Generator, waves: np.ndarray | None = None
 ) -> FieldModel:
-    """One network for the fields that share their axes, and one for each coefficient field."""
+    """One network for the fields that share their axes, and a small one for each coefficient field."""
     groups: dict[object, list[str]] = {}
     for field, axes in problem.names.inputs.items():
         home = frozenset(axes), problem.region(field), problem.embedded.get(field)
         groups.setdefault(field if field in coefficient_fields(problem) else home, []).append(field)
     networks: dict[tuple[str, ...], nn.Module] = {}
     for fields in map(tuple, groups.values()):
-        own = _design_of(problem, fields, design)
-        inputs = problem.network_width(fields[0])
-        size = scale * own.size * ((inputs + 1) / 3) ** (0.8 if inputs < 3 else 0.55) * math.sqrt(len(fields))
-        networks[fields] = _network(own, inputs, len(fields), size, max(map(problem.order, fields)), rng)
+        own, inputs, order = design, problem.network_width(fields[0]), max(map(problem.order, fields))
+        if fields[0] in coefficient_fields(problem):
+            own = _COEFFICIENT_MLP if design.activations else _COEFFICIENT_KAN
+        size = own.size * ((inputs + 1) / 3) ** (0.8 if inputs < 3 else 0.55) * math.sqrt(len(fields))
+        if own.grids:
+            networks[fields] = kan = _kan(own, inputs, len(fields), 0 if own.activations else size, order, rng)
+        if own.activations:
+            networks[fields] = _mlp(own, inputs, len(fields), size, np.empty(0) if waves is None else waves, rng)
+        if own.activations and own.grids:
+            scale_outputs(kan, 0.1)
+            networks[fields] = HPKM(networks[fields], kan, learn_xi=True)
     model = FieldModel(problem, networks, scaling=True)
     apply_sizes(problem, model, sizes)
     model.is_default = True
     return model
-
-
-def design_of_model(problem: Problem, model: FieldModel) -> Design | None:
-    """A design by which a model that `build` made can go on growing."""
-    if not model.is_default:
-        return None
-    coefficients = coefficient_fields(problem)
-    network = min(model.branches, key=lambda branch: branch.fields[0] in coefficients).network
-    if not isinstance(mlp := network.mlp if isinstance(network, HPKM) else network, MLP):
-        return ADDITIVE  # a KAN grows by its grids alone
-    frequency = 2 * float(next(mlp.parameters()).detach().abs().median())
-    return Design(tuple(str(activation.name) for activation in mlp.activations), frequency, count_trained(mlp))
-
-
-def grown(objective: Objective, design: Design, factor: float) -> FieldModel:
-    """A model with `factor` times the parameters that computes the same fields."""
-    model = copy.deepcopy(objective.model)
-    for layer, inputs in layer_inputs(model, objective.coordinates).items():
-        layer.refine(min(round(factor * (layer.grid + layer.degree + 2)) - layer.degree - 2, MOST_CELLS), inputs)
-    for branch in model.branches:
-        holder, name = (branch.network, "mlp") if isinstance(branch.network, HPKM) else (branch, "network")
-        if isinstance(old := getattr(holder, name), MLP):
-            own = _design_of(objective.problem, tuple(branch.fields), design)
-            own = replace(own, activations=tuple(str(activation.name) for activation in old.activations))
-            new = _mlp(own, branch.width, len(branch.fields), factor * count_trained(old), objective.rng)
-            new.to(branch.scale).absorb(old)
-            setattr(holder, name, new)
-    return model
-
-
-@torch.no_grad()
-def rescale(model: FieldModel, sizes: dict[str, Size]) -> bool:
-    """Where an output is far from size one, move the difference into the scaling. The fields do not change."""
-    changed = False
-    for field, size in sizes.items():
-        branch, column = model.locate(field)
-        ratio = size.spread / float(branch.scale[column])
-        if not branch.positive[column] and (1e-3 < ratio < 0.25 or 4 < ratio < math.inf):
-            weights = _output_weights(branch.network)
-            if isinstance(branch.network, MLP) and column not in branch.transforms:
-                shift = size.mean - branch.base[column]
-                weights[1][column] -= shift / branch.scale[column]
-                branch.offset[column] += shift
-            for weight in weights:
-                weight[column] /= ratio
-            branch.scale[column], changed = size.spread, True
-    return changed

@@ -1,7 +1,7 @@
 """Computing the quantities that a function asks for, at fixed points, by one jet pass per network."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -15,11 +15,16 @@ from pinnkit.model.fields import Branch, FieldModel
 from pinnkit.problem.binding import known_value
 from pinnkit.problem.names import Names, Quantity
 
-_PIECE_ROWS = 8192
+_CHUNK_ROWS = 8192
 _MOST_RIDING_VALUES = 600
 
 # A network's output channels, by the id of its input jet.
 Outputs = dict[int, Tensor]
+
+
+def chunks(count: int, size: int = 8192) -> Iterator[slice]:
+    """Slices that cover `count` rows, each small enough to stay in the cache."""
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
@@ -37,17 +42,17 @@ def _plan(quantities: Iterable[Quantity], width: int | None = None) -> Plan:
 
 
 def _through(branch: Branch, jet: Jet) -> Tensor:
-    """With no graph to keep, many points go through in pieces that stay in the cache."""
-    size = max(256, _PIECE_ROWS // jet.plan.size)
+    """With no graph to keep, many points go through in chunks that stay in the cache."""
+    size = max(256, _CHUNK_ROWS // jet.plan.size)
     if torch.is_grad_enabled() or jet.data.is_cuda or jet.data.shape[1] <= size:
         return branch.jet(jet).data
-    return torch.cat([branch.jet(jet.holding(piece)).data for piece in jet.data.split(size, dim=1)], dim=1)
+    return torch.cat([branch.jet(jet.holding(chunk)).data for chunk in jet.data.split(size, dim=1)], dim=1)
 
 
 def _inputs(branch: Branch, coordinates: Tensor, plan: Plan) -> Jet:
-    """In pieces, because in many dimensions each step of the input map would copy a vast jet."""
+    """In chunks, because in many dimensions each step of the input map would copy a vast jet."""
     size = max(64, 2**21 // (plan.size * coordinates.shape[1]))
-    parts = [branch.inputs(Jet.of_points(piece, plan)).data for piece in coordinates.split(size)]
+    parts = [branch.inputs(Jet.of_points(chunk, plan)).data for chunk in coordinates.split(size)]
     return Jet(plan, torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
 
 

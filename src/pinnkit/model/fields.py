@@ -159,34 +159,65 @@ def _outline(problem: Setting) -> tuple[list[str], ...]:
     return axes, fields, list(problem.unknowns)
 
 
-class FieldModel(nn.Module):
+class Model(nn.Module):
     """All fields of a problem, as a module from `(N, columns)` to `(N, fields)` in physical units.
 
-    One that `is_default` was built by `solve`, which may therefore widen it.
+    It consists of `windows` between successive `edges` in time. A model with no edges is its own only window.
+    Past the time that it has `reached`, the fields are NaN.
     """
+
+    def __init__(self, fields: Sequence[str], edges: Sequence[float] = (), reached: float = math.inf) -> None:
+        super().__init__()
+        self.fields, self.edges, self.reached = list(fields), [float(edge) for edge in edges], reached
+
+    @property
+    def windows(self) -> list["FieldModel"]:
+        raise NotImplementedError
+
+    def owners(self, points: np.ndarray) -> Iterator[tuple["FieldModel", np.ndarray]]:
+        """Each window that computes the fields at some of the points, with the numbers of those."""
+        yield self.windows[0], np.arange(len(points))
+
+    @property
+    def is_whole(self) -> bool:
+        return self.reached == math.inf
+
+    @property
+    def branches(self) -> list[Branch]:
+        """In each window, laws come after the fields that they depend on."""
+        return [branch for window in self.windows for branch in window._branches]  # type: ignore[misc]
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        first = self.windows[0]
+        return dict(zip(first.unknowns, first._constants, strict=True))  # type: ignore[arg-type]
+
+    def locate(self, field: str) -> tuple[Branch, int]:
+        """The first branch that computes a field, and the field's column in its output."""
+        return next((b, b.fields.index(field)) for b in self.branches if field in b.fields)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """An array on the model's device, in its dtype."""
+        like = self.branches[0].scale
+        return torch.tensor(array, dtype=like.dtype, device=like.device)
+
+
+class FieldModel(Model):
+    """One set of networks and constants. One that `is_default` was built by `solve`, which may therefore widen it."""
 
     is_default = False
 
     def __init__(self, problem: Setting, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
-        super().__init__()
-        self.fields, self.outline = list(problem.fields), _outline(problem)
+        super().__init__(list(problem.fields))
+        self.outline = _outline(problem)
         branches = [Branch(problem, fields, network, scaling) for fields, network in networks.items()]
         self._branches = nn.ModuleList(sorted(branches, key=lambda branch: bool(branch.states)))
         self._constants = nn.ModuleList(Constant(unknown) for unknown in problem.unknowns.values())
         self.unknowns = list(problem.unknowns)
 
     @property
-    def branches(self) -> list[Branch]:
-        """Laws come after the fields that they depend on."""
-        return list(self._branches)  # type: ignore[arg-type]
-
-    @property
-    def constants(self) -> dict[str, Constant]:
-        return dict(zip(self.unknowns, self._constants, strict=True))  # type: ignore[arg-type]
-
-    def locate(self, field: str) -> tuple[Branch, int]:
-        """The branch that computes a field, and the field's column in its output."""
-        return next((b, b.fields.index(field)) for b in self.branches if field in b.fields)
+    def windows(self) -> list["FieldModel"]:
+        return [self]
 
     def adopt(self, problem: Setting) -> None:
         """Go on with another problem of the same fields. Constants keep the values that their new bounds allow."""
@@ -202,15 +233,6 @@ class FieldModel(nn.Module):
             if (constant.low, constant.high) != unknown.limits:
                 constant.low, constant.high = unknown.limits
                 constant.assign(value if constant.low < value < constant.high else unknown.initial)
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        """An array on the model's device, in its dtype."""
-        like = self.branches[0].scale
-        return torch.tensor(array, dtype=like.dtype, device=like.device)
-
-    def pieces(self, points: np.ndarray) -> Iterator[tuple["FieldModel", np.ndarray]]:
-        """Each model that computes the fields at some of the points, with the numbers of those."""
-        yield self, np.arange(len(points))
 
     def passes(self, points: Tensor) -> Iterator[tuple[Branch, Tensor, dict[str, Tensor]]]:
         """Each branch with its network's input, and the fields so far."""

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
+from pinnkit.geometry.domain import Domain, multiply
 from pinnkit.geometry.places import Points
-from pinnkit.geometry.product import multiply
 from pinnkit.model.evaluation import Evaluation
-from pinnkit.model.fields import Branch, FieldModel
+from pinnkit.model.fields import FieldModel, Model
 from pinnkit.problem.binding import Bound, identity
 from pinnkit.problem.constraints import Constraint, Part
 from pinnkit.problem.exactness import transforms
@@ -83,10 +82,11 @@ def _value_of(model: FieldModel, names: Names, quantity: Quantity, **coordinates
     return Evaluation(model, names, [quantity], Points.inside(names.axes.join(coordinates)[0]))()[quantity]
 
 
-class Window(Problem):
-    """The problem between two times. After the first window, the initial values are those of the `previous` model.
+class Window:
+    """The `whole` problem between two times, as a `problem` of its own.
 
-    `origins` gives the constraint of the `whole` problem that each of the window's stands for.
+    After the first window, the initial values are those of the `previous` model. `origins` gives the constraint of
+    the whole problem that each of the window's stands for.
     """
 
     def __init__(
@@ -97,30 +97,41 @@ class Window(Problem):
         previous: FieldModel | None,
         least_spreads: Mapping[str, float] | None = None,
     ) -> None:
-        vars(self).update(vars(whole), _gradings={})
         self.whole, self.start, self.stop, self.previous = whole, start, stop, previous
-        self.least_spreads = dict(least_spreads or {})
-        (column,) = self.axes.columns(TIME)
-        self.domain = _during(whole.domain, start, stop)
+        (self.column,), features = whole.axes.columns(TIME), tuple(whole.features)
+        self.problem = own = copy.copy(whole)
+        own.forget_scan()
+        own.features, own.least_spreads = tuple(filter(self._holds, features)), dict(least_spreads or {})
         regions = {home: _during(home, start, stop) for home in whole.supports.values()}
-        self.supports = {field: regions[home] for field, home in whole.supports.items()}
-        self.centre, self.spread = whole.centre.copy(), whole.spread.copy()
-        self.centre[column], self.spread[column] = (start + stop) / 2, (stop - start) / 2
-        self.features = tuple(feature for feature in whole.features if self._holds(feature, column))
+        own.domain, own.supports = (
+            _during(whole.domain, start, stop),
+            {f: regions[h] for f, h in whole.supports.items()},
+        )
+        own.centre, own.spread = whole.centre.copy(), whole.spread.copy()
+        own.centre[self.column], own.spread[self.column] = (start + stop) / 2, (stop - start) / 2
         self.origins: dict[Constraint, Constraint] = {}
         initial = [c for c in whole.constraints if _is_at_start(whole, c)]
         for constraint in whole.constraints:
             if constraint in initial and previous is None:
                 self.origins[constraint] = constraint
-            elif constraint not in initial and len((place := constraint.place.during(column, start, stop)).survey):
+            elif constraint not in initial and len((place := constraint.place.during(self.column, start, stop)).survey):
                 self.origins[replace(constraint, place=place)] = constraint
-        for region in dict.fromkeys(map(self.region, self.fields)) if previous else ():
+        for region in dict.fromkeys(map(own.region, own.fields)) if previous else ():
             self.origins |= dict.fromkeys(self._handover(region, initial[0].name), initial[0])
-        self.constraints = tuple(self.origins)
-        self.transforms = transforms(self)
+        own.constraints = tuple(self.origins)
+        own.transforms = transforms(own)
 
-    def _holds(self, feature: Feature, column: int) -> bool:
+    def moved_in(self, model: FieldModel) -> FieldModel:
+        """A copy of a model with its inputs scaled to this window."""
+        model = copy.deepcopy(model)
+        model.adopt(self.problem)
+        for branch in model.branches:
+            branch.refocus(self.column, (self.start + self.stop) / 2, (self.stop - self.start) / 2)
+        return model
+
+    def _holds(self, feature: Feature) -> bool:
         """A break in a source at either end is none. One in a condition still leaves a corner there."""
+        column = self.column
         times, width = feature.centres[:, column], feature.widths[column]
         if np.isinf(width) or len(times) > 1:
             return True
@@ -128,49 +139,32 @@ class Window(Problem):
         margin = width * feature.is_sharp[column] * (-1 if is_source else 1)
         return bool(self.start - margin <= times[0] <= self.stop + margin)
 
-    def __getstate__(self) -> tuple:
-        return self.whole, self.start, self.stop, self.previous, self.least_spreads
-
-    def __setstate__(self, state: tuple) -> None:
-        Window.__init__(self, *state)
-
     def _handover(self, region: Domain, name: str) -> Iterator[Constraint]:
         assert self.previous is not None
-        (column,) = self.axes.columns(TIME)
-        point = {axis: Quantity("coordinate", axis, self.axes.columns(axis)) for axis in self.axes}
-        parts = []
-        for field in (field for field in self.fields if self.region(field) is region):
-            for order in range(self.whole.order(field, column)):
-                quantity = Quantity("derivative", field, (column,) * order)
-                target = Bound(partial(_value_of, self.previous, self.names, quantity), point)
+        axes, names, parts = self.whole.axes, self.whole.names, []
+        point = {axis: Quantity("coordinate", axis, axes.columns(axis)) for axis in axes}
+        for field in (field for field in self.whole.fields if self.problem.region(field) is region):
+            for order in range(self.whole.order(field, self.column)):
+                quantity = Quantity("derivative", field, (self.column,) * order)
+                target = Bound(partial(_value_of, self.previous, names, quantity), point)
                 parts.append(Part([Bound(identity, {"value": quantity})], target=target))
         if parts:
-            term, samplers = Initial(**dict.fromkeys(self.fields)), [Adaptive()] * self.axes.width
-            yield Constraint(name, "initial", term, self.names, region.face(t=self.start), parts, samplers)
+            term, samplers = Initial(**dict.fromkeys(self.whole.fields)), [Adaptive()] * axes.width
+            yield Constraint(name, "initial", term, names, region.face(t=self.start), parts, samplers)
 
 
-class Marched(FieldModel):
-    """One model for each window between successive `edges` in time. Past `reached` the fields are NaN."""
+class Marched(Model):
+    """One model for each window along the `column` of time. Unless it `is_whole`, they stop short of the end."""
 
     def __init__(self, windows: Sequence[FieldModel], edges: Sequence[float], column: int, is_whole: bool) -> None:
-        nn.Module.__init__(self)
-        self.fields, self.outline, self.unknowns = windows[0].fields, windows[0].outline, []
-        self._windows, self._constants = nn.ModuleList(windows), nn.ModuleList()
-        self.edges, self.column, self.is_whole = [float(edge) for edge in edges], column, is_whole
+        super().__init__(windows[0].fields, edges, np.inf if is_whole else float(edges[-1]))
+        self._windows, self.column = nn.ModuleList(windows), column
 
     @property
     def windows(self) -> list[FieldModel]:
         return list(self._windows)  # type: ignore[arg-type]
 
-    @property
-    def branches(self) -> list[Branch]:
-        return [branch for window in self.windows for branch in window.branches]
-
-    @property
-    def reached(self) -> float:
-        return np.inf if self.is_whole else self.edges[-1]
-
-    def pieces(self, points: np.ndarray) -> Iterator[tuple[FieldModel, np.ndarray]]:
+    def owners(self, points: np.ndarray) -> Iterator[tuple[FieldModel, np.ndarray]]:
         owners = np.searchsorted([*self.edges[1:-1], self.reached], np.nan_to_num(points[:, self.column]))
         for index, window in enumerate(self.windows):
             if len(rows := np.flatnonzero(owners == index)):
@@ -182,12 +176,3 @@ class Marched(FieldModel):
         for window, start in zip(self.windows[1:], self.edges[1:], strict=False):
             out = torch.where(time > start, window(points), out)
         return out if self.is_whole else out.masked_fill(time > self.reached, torch.nan)
-
-
-def moved_on(model: FieldModel, window: Window) -> FieldModel:
-    """A copy of a model with its inputs scaled to a new window."""
-    model, (column,) = copy.deepcopy(model), window.axes.columns(TIME)
-    model.adopt(window)
-    for branch in model.branches:
-        branch.refocus(column, float(window.centre[column]), float(window.spread[column]))
-    return model

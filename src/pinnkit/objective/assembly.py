@@ -1,5 +1,7 @@
 """Matching a user's model to a problem's fields, and checking that it fits."""
 
+import os
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,16 +10,27 @@ from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import propagate
 from pinnkit.derivatives.plan import plan_for
 from pinnkit.geometry.spelling import as_declared
-from pinnkit.model.fields import Branch, FieldModel
-from pinnkit.model.windows import Marched
+from pinnkit.model.fields import Branch, FieldModel, Model
+from pinnkit.model.scaling import Size, apply_sizes
 from pinnkit.nn import DualNetwork, KANLayer
 from pinnkit.nn.combined import working_modules
-from pinnkit.objective.sizes import Size, apply_sizes, estimate_sizes
+from pinnkit.objective.sizes import estimate_sizes
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.problem import Problem
 
 _LINE_POINTS = 2001
 _SPACING = 2 / (_LINE_POINTS - 1)
+
+
+def checked_device(choice: torch.device | str) -> torch.device:
+    device = torch.device(choice)
+    if device.type == "mps":
+        raise ValueError('Apple\'s MPS lacks the float64 that Gauss-Newton and the checks need. Pass device="cpu".')
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError('torch finds no GPU. Install a CUDA build of torch, or pass device="cpu".')
+    if device.type == "cuda" and device.index is None and "LOCAL_RANK" in os.environ:
+        return torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    return device
 
 
 def assemble(
@@ -35,7 +48,7 @@ def assemble(
     first = next(model.parameters(), None)
     if first is None:
         raise ProblemError("The model has no parameters. Register them as torch.nn.Parameter or in submodules.")
-    device, dtype = device or first.device, dtype or first.dtype
+    device, dtype = checked_device(device or first.device), dtype or first.dtype
     if dtype not in (torch.float32, torch.float64):
         raise TypeError(f"dtype must be torch.float64 or torch.float32; got {dtype}.")
     if len(coarse := np.flatnonzero(torch.finfo(dtype).eps * np.abs(problem.centre) > 1e-4 * problem.spread)):
@@ -43,11 +56,11 @@ def assemble(
             f"{dtype} cannot tell the points of axis {problem.axes.labels[coarse[0]]} apart, so far from zero. "
             "Shift the axis to start near zero, or use torch.float64."
         )
-    if isinstance(model, Marched):
-        raise TypeError("This model is made of time windows. Train it with pk.solve, or take one of model.windows.")
-    if isinstance(model, FieldModel):
-        model.adopt(problem)
-        return model.to(device, dtype)
+    if isinstance(model, Model):
+        if model.edges:
+            raise TypeError("This model has time windows. Train it with pk.solve, or take one of model.windows.")
+        model.windows[0].adopt(problem)
+        return model.windows[0].to(device, dtype)
     wrapped = FieldModel(problem, _networks_by_fields(problem, model), scaling)
     if scaling:
         apply_sizes(problem, wrapped, sizes or estimate_sizes(problem))

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pinnkit.derivatives.jet import Outer, Tape
+from pinnkit.derivatives.slopes import pointwise_slopes
 from pinnkit.geometry.places import Points
 from pinnkit.geometry.quadrature import quadrature
 from pinnkit.model.evaluation import Evaluation, Outputs
@@ -26,11 +27,6 @@ _MOST_STRETCH = 300.0
 _MOST_RADIAL_STRETCH = 1e8
 
 Sensitivities = dict[Quantity, tuple[Tensor, Tensor]]
-
-
-def chunks(count: int, size: int = 8192) -> Iterator[slice]:
-    """Slices that cover `count` rows, each small enough to stay in the cache."""
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _far_field_stretch(model: FieldModel, constraint: Constraint, points: Points) -> Tensor | None:
@@ -97,6 +93,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def channels(self) -> int:
+        """How many derivatives of a network it needs, counting the value."""
+        return max((plan.size for _, plan, _ in self.evaluations[0].passes), default=1)
+
     def part(self, rows: slice) -> "Batch":
         """Some of the points, with nothing computed again."""
         if len(range(len(self))[rows]) == len(self):
@@ -136,7 +137,7 @@ class Batch:
     def gradients(
         self, parameters: Mapping[int, slice], factor: Tensor | float = 1.0, *, factored: bool = False
     ) -> tuple[Tensor, Iterator[tuple[int, slice, Any]]]:
-        """The residuals times `factor`, and their Jacobian as (component, columns, block) pieces to be summed.
+        """The residuals times `factor`, and their Jacobian as (component, columns, block) items to be summed.
 
         `parameters` gives the columns of each trained parameter, by its id. If `factored`, a weight matrix's block
         is left as an `Outer`.
@@ -146,7 +147,7 @@ class Batch:
             residuals = self.residuals(tape) * factor
             totals = residuals.sum(dim=1).unbind()
 
-        def pieces() -> Iterator[tuple[int, slice, Any]]:
+        def items() -> Iterator[tuple[int, slice, Any]]:
             outputs = [record.output for record in tape]
             for component, total in enumerate(totals if tape else ()):
                 cotangents = torch.autograd.grad(total, outputs, retain_graph=True, allow_unused=True)
@@ -159,7 +160,7 @@ class Batch:
                         if id(parameter) in parameters:
                             yield component, parameters[id(parameter)], self._by_row(block, factored)
 
-        return residuals.detach(), pieces()
+        return residuals.detach(), items()
 
     def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
         if isinstance(block, Outer):
@@ -176,13 +177,9 @@ class Batch:
         leaves = {q: value.clone().requires_grad_() for q, value in values.items() if not q.is_known}
         with torch.enable_grad():
             residuals = self.combine(values | leaves)
-            slopes = [
-                torch.autograd.grad(row.sum(), list(leaves.values()), retain_graph=True, materialize_grads=True)
-                for row in residuals
-            ]
+            slopes = pointwise_slopes(residuals, list(leaves.values()))
         residuals = residuals.detach() - (self.combine(far[0]) if far else 0)
-        by_quantity = zip(leaves, zip(*slopes, strict=True), strict=True)
-        return residuals, {quantity: (values[quantity], torch.stack(slope)) for quantity, slope in by_quantity}
+        return residuals, {quantity: (values[quantity], own) for quantity, own in zip(leaves, slopes, strict=True)}
 
 
 class IntegralBatch(Batch):
@@ -206,7 +203,7 @@ class IntegralBatch(Batch):
         if isinstance(block, Outer):
             total = Outer(block.left.flatten(0, 1)[:, None], block.right.flatten(0, 1)[:, None]).dense()
             return (
-                Outer(total.movedim(2, 0), torch.eye(total.shape[2]).to(total)[:, None])
+                Outer(total.movedim(2, 0), torch.eye(total.shape[2], dtype=total.dtype, device=total.device)[:, None])
                 if factored
                 else total.flatten(1)
             )

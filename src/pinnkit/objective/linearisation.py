@@ -1,178 +1,169 @@
-"""Building an objective's Jacobian in the form that suits its size. The free memory can only refuse it."""
+"""The Jacobian of a residual system: held while it is small, streamed when tall or shared, by layers when wide.
 
-from __future__ import annotations
+The sizes alone choose the form. The free memory can only refuse it.
+"""
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from pinnkit import memory
 from pinnkit.derivatives.jet import Outer
+from pinnkit.model.evaluation import chunks
 from pinnkit.nn.combined import trained_parameters, working_modules
-from pinnkit.objective.penalties import penalty_block
-from pinnkit.objective.shards import Piece
-from pinnkit.optim.jacobian import Block, Jacobian, StreamedJacobian
-from pinnkit.optim.layered import Band, LayeredJacobian
+from pinnkit.objective.batch import Batch
+from pinnkit.objective.system import ResidualSystem
+from pinnkit.optim.jacobian import Band, BlockJacobian, Jacobian
+from pinnkit.optim.layered import FactoredBand, LayeredJacobian
 
-if TYPE_CHECKING:
-    from pinnkit.objective.objective import Objective
-
-_MOST_DENSE_BYTES = 10**9
+MOST_JACOBIAN_ENTRIES = 250_000_000
+MOST_HELD_BYTES = 10**9
+_BAND_ENTRIES = 2**25
 _FEWEST_LAYERED_PARAMETERS = 6000
 
 
-def _free_bytes(objective: Objective) -> float:
-    device = objective.model.branches[0].scale.device
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else memory.free_bytes()
-    return objective.team.first(float(free))
+def _is_layered(system: ResidualSystem) -> bool:
+    is_wide = system.size > max(system.height, _FEWEST_LAYERED_PARAMETERS)
+    return is_wide and system.ridge is None and not system.penalised
 
 
-class Lineariser:
-    """Dense while the matrix is small; streamed in pieces when it is tall or shared; layered when it is wide."""
+def _is_small(system: ResidualSystem) -> bool:
+    return 8 * system.height * system.size <= MOST_HELD_BYTES * system.team.size
 
-    def __init__(self, objective: Objective) -> None:
-        self.objective = objective
-        self._buffers: dict[int, Tensor] = {}
 
-    @property
-    def is_layered(self) -> bool:
-        objective = self.objective
-        is_wide = objective.size > max(objective.height, _FEWEST_LAYERED_PARAMETERS)
-        return is_wide and objective.prior is None and not objective.penalised
+def needed_bytes(system: ResidualSystem) -> float:
+    """For the Gram matrix, its damped copy and its factor, and the gradients of a Jacobian by layers."""
+    if not _is_layered(system):
+        return 8.0 * 4 * system.size**2
+    linear = [module for module in working_modules(system.model) if type(module) is nn.Linear]
+    channels = max(batch.channels for batch in system.batches)
+    saved = sum(layer.weight.numel() - 4 * channels * sum(layer.weight.shape) for layer in linear)
+    return 8.0 * system.height * (5 * system.height + system.size - saved)
 
-    @property
-    def needed_bytes(self) -> float:
-        """The Gram matrix, its damped copy and its factor, and the gradients that stay in memory."""
-        objective = self.objective
-        if not self.is_layered:
-            return 8.0 * 4 * objective.size**2
-        linear = [module for module in working_modules(objective.model) if type(module) is nn.Linear]
-        channels = max(plan.size for piece in objective.pieces for _, plan, _ in piece.batch.evaluations[0].passes)
-        saved = sum(layer.weight.numel() - 4 * channels * sum(layer.weight.shape) for layer in linear)
-        return 8.0 * objective.height * (5 * objective.height + objective.size - saved)
 
-    @property
-    def is_bearable(self) -> bool:
-        """Whether default training should use Gauss-Newton."""
-        return self.needed_bytes <= 2 * _MOST_DENSE_BYTES
+def require_memory(system: ResidualSystem) -> None:
+    device = system.parameters[0].device
+    free = system.team.first(torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else memory.free_bytes())
+    entries = system.height * system.size / system.team.size if _is_small(system) else 2 * _BAND_ENTRIES
+    if (needed := needed_bytes(system) + 8 * entries * (not _is_layered(system))) > free:
+        raise ValueError(
+            f"Gauss-Newton on {system.height:,} rows and {system.size:,} parameters needs {needed / 1e9:,.2f} GB, and "
+            f"{free / 1e9:.2f} GB are free. Use fewer points or a smaller model, or train with pk.Adam and pk.LBFGS."
+        )
 
-    @property
-    def _held_bytes(self) -> float:
-        """This rank's share of the Jacobian, if that is small enough to keep."""
-        share = 8 * self.objective.height * self.objective.size / self.objective.team.size
-        return share if share <= _MOST_DENSE_BYTES and not self.is_layered else 0.0
 
-    def require_fit(self) -> None:
-        free = _free_bytes(self.objective) + sum(buffer.nbytes for buffer in self._buffers.values())
-        if (needed := self.needed_bytes + self._held_bytes) > free:
-            raise ValueError(
-                f"Gauss-Newton on {self.objective.height:,} rows and {self.objective.size:,} parameters needs "
-                f"{needed / 1e9:,.2f} GB, and {free / 1e9:.2f} GB are free. Use fewer points or a smaller model, or "
-                "train with pk.Adam and pk.LBFGS."
-            )
+def linearise(system: ResidualSystem) -> tuple[Tensor, Jacobian]:
+    if _is_layered(system):
+        return _layered(system)
+    if _is_small(system) and system.team.size == 1:
+        return held(system)
+    blocks, start = _Blocks(system), system.vector()
+    with torch.no_grad():
+        residual = system.residual().double()
+    kept = list(blocks.streamed(start)) if _is_small(system) else None
+    height = len(residual) - system.size * (system.ridge is not None)
+    return residual, BlockJacobian(
+        lambda: blocks.streamed(start) if kept is None else kept,
+        blocks.columns, height, residual.device, system.ridge, system.team,
+    )  # fmt: skip
 
-    def release(self) -> None:
-        self._buffers.clear()
 
-    def best(self) -> tuple[Tensor, Jacobian]:
-        objective = self.objective
-        if self.is_layered:
-            return self._layered()
-        is_small = 8 * objective.height * objective.size <= _MOST_DENSE_BYTES * objective.team.size
-        if is_small and objective.team.size == 1:
-            return self.dense()
-        with torch.no_grad():
-            residual, start = objective.residual().double(), objective.vector()
-        held = list(self._streamed(start)) if is_small else None
-        height = objective.height + sum(len(layer.penalty_rows()) for layer in objective.penalised)
-        blocks = (lambda: iter(held)) if held is not None else lambda: self._streamed(start)
-        return residual, StreamedJacobian(blocks, objective.size, objective.ridge, height, residual, objective.team)
+def held(system: ResidualSystem) -> tuple[Tensor, BlockJacobian]:
+    """The residual vector, and the whole Jacobian with one band for each term and then for each penalty."""
+    if system.height * system.size > MOST_JACOBIAN_ENTRIES:
+        raise ValueError(
+            f"The Jacobian of {system.height:,} rows by {system.size:,} parameters needs "
+            f"{8e-9 * system.height * system.size:.1f} GB, and the limit is {8e-9 * MOST_JACOBIAN_ENTRIES:.1f} GB. "
+            "Use fewer points or a smaller model."
+        )
+    blocks, parts = _Blocks(system), []
+    bands = [
+        blocks.empty(batch, span, span.stop - span.start)
+        for batch, span in zip(system.batches, system.spans, strict=True)
+    ]
+    for shard in system.shards:
+        rows = slice(*(end - system.spans[shard.term].start for end in (shard.rows.start, shard.rows.stop)))
+        parts.append(blocks.fill({n: b[rows] for n, b in bands[shard.term].blocks.items()}, shard.batch, shard.factor))
+    with torch.no_grad():
+        residual = torch.cat([*parts, *system.regularisers()]).double()
+    height = len(residual) - system.size * (system.ridge is not None)
+    return residual, BlockJacobian([*bands, *blocks.penalties()], blocks.columns, height, residual.device, system.ridge)
 
-    def dense(self) -> tuple[Tensor, Jacobian]:
-        """One block per term, then one per penalty. The next call overwrites them."""
-        objective, parts, blocks = self.objective, [], []
-        for term in range(len(objective.collocations)):
-            pieces = [piece for piece in objective.pieces if piece.term == term]
-            rows, reach = slice(pieces[0].rows.start, pieces[-1].rows.stop), self._reach(pieces[0])
-            matrix = self._buffer(term, rows, reach)
-            for piece in pieces:
-                own = matrix[piece.rows.start - rows.start : piece.rows.stop - rows.start]
-                parts.append(self._fill(own, piece, reach))
-            blocks.append(Block(rows, reach, matrix, self._emphasis(pieces[0])))
-        for rows_of_penalty, block in self._penalties():
-            parts.append(rows_of_penalty)
-            blocks.append(block)
-        with torch.no_grad():
-            return objective.with_prior(parts).double(), Jacobian(blocks, objective.size, objective.ridge)
 
-    def _penalties(self) -> Iterator[tuple[Tensor, Block]]:
-        top = self.objective.height
-        for layer in self.objective.penalised:
-            rows, block = penalty_block(layer, self.objective.columns, top)
-            top += len(rows)
-            yield rows, block
+class _Blocks:
+    """Computes bands. Each branch is a network, and the constants count as one. A shared weight goes with its first."""
 
-    def _streamed(self, vector: Tensor) -> Iterator[Block]:
-        """This rank's blocks at `vector`, wherever the parameters have moved since."""
-        objective, present = self.objective, self.objective.vector()
-        objective.assign(vector)
-        try:
-            for piece in objective.own_pieces:
-                reach = self._reach(piece)
-                matrix = vector.new_empty(_length(piece.rows), _length(reach), dtype=torch.float64)
-                self._fill(matrix, piece, reach)
-                yield Block(piece.rows, reach, matrix, self._emphasis(piece))
-            yield from (block for _, block in self._penalties() if not objective.team.rank)
-        finally:
-            objective.assign(present)
+    def __init__(self, system: ResidualSystem) -> None:
+        self.system = system
+        spans = [[system.columns[id(p)].stop for p in trained_parameters(branch)] for branch in system.model.branches]
+        ends = sorted({0, system.size, *(max(own, default=0) for own in spans)})
+        self.columns = [slice(*pair) for pair in pairwise(ends)]
 
-    def _layered(self) -> tuple[Tensor, Jacobian]:
-        parts, bands = [], []
-        for piece in self.objective.pieces:
-            residuals, gradients = piece.batch.gradients(self.objective.columns, piece.factor, factored=True)
-            by_component: list[list[tuple[slice, Tensor | Outer]]] = [[] for _ in residuals]
-            for component, columns, gradient in gradients:
-                by_component[component].append((columns, gradient))
-            for top, own in zip(range(piece.rows.start, piece.rows.stop, len(piece.batch)), by_component, strict=True):
-                bands.append(Band.of(slice(top, top + len(piece.batch)), own))
-            parts.append(residuals.flatten())
-        residual = torch.cat(parts).double()
-        return residual, LayeredJacobian(bands, self.objective.size, residual)
+    def _place(self, columns: slice) -> tuple[int, slice]:
+        """A parameter's network, and its columns there."""
+        network, own = next((n, own) for n, own in enumerate(self.columns) if columns.stop <= own.stop)
+        return network, slice(columns.start - own.start, columns.stop - own.start)
 
-    def _fill(self, matrix: Tensor, piece: Piece, reach: slice) -> Tensor:
-        """Write a piece's rows of the Jacobian, and return its residuals."""
-        spans = self.objective.columns
-        residuals, gradients = piece.batch.gradients(spans, piece.factor)
-        matrix = matrix.view(*residuals.shape, matrix.shape[1])
-        unwritten = {(k, columns.start): columns for k in range(len(matrix)) for columns in spans.values()}
+    def _zeros(self, modules: list[nn.Module], count: int) -> dict[int, Tensor]:
+        networks = {self._place(self.system.columns[id(p)])[0] for own in modules for p in trained_parameters(own)}
+        like, widths = self.system.parameters[0], [columns.stop - columns.start for columns in self.columns]
+        return {n: like.new_zeros(count, widths[n], dtype=torch.float64) for n in sorted(networks)}
+
+    def empty(self, batch: Batch, rows: slice | Tensor, count: int) -> Band:
+        modules: list[nn.Module] = [branch for branch, _, _ in batch.evaluations[0].passes]
+        modules += [batch.model.constants[q.owner] for q in batch.constraint.quantities if q.kind == "constant"]
+        return Band(rows, self._zeros(modules, count), self.system.weighting.emphasis.get(batch.constraint, 1.0))
+
+    def fill(self, blocks: dict[int, Tensor], batch: Batch, factor: Tensor) -> Tensor:
+        """Write a batch's rows of the Jacobian, and return its residuals."""
+        residuals, gradients = batch.gradients(self.system.columns, factor)
         for component, columns, gradient in gradients:
-            target = matrix[component, :, columns.start - reach.start : columns.stop - reach.start]
-            target.copy_(gradient) if unwritten.pop((component, columns.start), None) else target.add_(gradient)
-        for (component, start), columns in unwritten.items():
-            if reach.start <= start < reach.stop:
-                matrix[component, :, start - reach.start : columns.stop - reach.start] = 0
+            network, own = self._place(columns)
+            blocks[network][component * len(batch) : (component + 1) * len(batch), own].add_(gradient)
         return residuals.flatten()
 
-    def _emphasis(self, piece: Piece) -> float:
-        return self.objective.weighting.emphasis.get(piece.batch.constraint, 1.0)
+    @torch.enable_grad()
+    def penalties(self) -> list[Band]:
+        """They play no part in the scale of the damping."""
+        top, bands = self.system.height, []
+        for layer in self.system.penalised:
+            rows, parameters = layer.penalty_rows(), trained_parameters(layer)
+            picks = torch.eye(len(rows), dtype=rows.dtype, device=rows.device)
+            bands.append(Band(slice(top, top := top + len(rows)), self._zeros([layer], len(rows)), math.inf))
+            gradients = torch.autograd.grad(rows, parameters, picks, is_grads_batched=True)
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                network, own = self._place(self.system.columns[id(parameter)])
+                bands[-1].blocks[network][:, own] = gradient.flatten(1)
+        return bands
 
-    def _reach(self, piece: Piece) -> slice:
-        """The span of the parameters that a piece depends on."""
-        batch, constants = piece.batch, self.objective.model.constants
-        modules: list[nn.Module] = [branch for branch, _, _ in batch.evaluations[0].passes]
-        modules += [constants[q.owner] for q in batch.constraint.quantities if q.kind == "constant"]
-        spans = [self.objective.columns[id(p)] for module in modules for p in trained_parameters(module)]
-        return slice(min((s.start for s in spans), default=0), max((s.stop for s in spans), default=0))
+    def streamed(self, vector: Tensor) -> Iterator[Band]:
+        """This rank's bands at `vector`, wherever the parameters have moved since."""
+        system, present = self.system, self.system.vector()
+        system.assign(vector)
+        try:
+            for shard in (shard for shard in system.shards if shard.rank == system.team.rank):
+                rows = torch.arange(shard.rows.start, shard.rows.stop, device=vector.device).view(-1, len(shard.batch))
+                for points in chunks(len(shard.batch), max(1, _BAND_ENTRIES // (system.size * len(rows)))):
+                    band = self.empty(shard.batch, rows[:, points].flatten(), rows[:, points].numel())
+                    self.fill(band.blocks, shard.batch.part(points), shard.factor.expand_as(rows)[:, points])
+                    yield band
+            yield from () if system.team.rank else self.penalties()
+        finally:
+            system.assign(present)
 
-    def _buffer(self, term: int, rows: slice, reach: slice) -> Tensor:
-        # Reused between steps: fresh memory of this size costs as much in page faults as filling it.
-        shape = _length(rows), _length(reach)
-        if term not in self._buffers or self._buffers[term].shape != shape:
-            self._buffers[term] = self.objective.pieces[0].factor.new_empty(shape, dtype=torch.float64)
-        return self._buffers[term]
 
-
-def _length(span: slice) -> int:
-    return span.stop - span.start
+def _layered(system: ResidualSystem) -> tuple[Tensor, Jacobian]:
+    parts, bands = [], []
+    for shard in system.shards:
+        residuals, gradients = shard.batch.gradients(system.columns, shard.factor, factored=True)
+        by_component: list[list[tuple[slice, Tensor | Outer]]] = [[] for _ in residuals]
+        for component, columns, gradient in gradients:
+            by_component[component].append((columns, gradient))
+        for top, own in zip(range(shard.rows.start, shard.rows.stop, len(shard.batch)), by_component, strict=True):
+            bands.append(FactoredBand.of(slice(top, top + len(shard.batch)), own))
+        parts.append(residuals.flatten())
+    residual = torch.cat(parts).double()
+    return residual, LayeredJacobian(bands, system.size, residual.device)

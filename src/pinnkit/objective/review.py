@@ -8,15 +8,21 @@ from torch import Tensor
 
 from pinnkit.model.evaluation import Evaluation
 from pinnkit.model.fields import FieldModel
+from pinnkit.model.scaling import Size, measured_sizes
 from pinnkit.objective.batch import Batch, Sensitivities
 from pinnkit.objective.collocation import MOST_FRESH_POINTS
 from pinnkit.objective.objective import Objective
-from pinnkit.objective.sizes import Size, measured_sizes, residual_scale, rms
+from pinnkit.objective.sizes import residual_scale, rms
+from pinnkit.objective.weighting import keyed_by, listed_by
+from pinnkit.optim.stepper import State
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
+from pinnkit.problem.setting import Setting
 
 _LEAST_SPREAD = 1e-4  # of a field's scale
 _MOST_GROWTH = 30.0
+
+Pools = dict[Constraint, tuple[Batch, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,15 @@ class Review:
     findings: dict[Constraint, Finding]
     sizes: dict[str, Size]
     units: dict[str, float]  # the change in each constant that would move a relative residual by one
+
+    def state(self, problem: Setting) -> State:
+        findings = listed_by(problem, {constraint: vars(finding) for constraint, finding in self.findings.items()})
+        return {"findings": findings, "sizes": {f: vars(size) for f, size in self.sizes.items()}, "units": self.units}
+
+    @staticmethod
+    def restored(problem: Setting, state: State) -> "Review":
+        findings = {c: Finding(**finding) for c, finding in keyed_by(problem, state["findings"]).items()}
+        return Review(findings, {field: Size(**size) for field, size in state["sizes"].items()}, state["units"])
 
     def _worst(self, of_readings: bool) -> float:
         values = [
@@ -66,7 +81,7 @@ class Review:
         )
 
     @property
-    def lags(self) -> bool:
+    def is_overfitted(self) -> bool:
         """Whether the worst term is much worse at fresh points than at its own, and could be given more."""
         if not self.physics:
             return False
@@ -99,7 +114,7 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
     return widened
 
 
-def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, dict[Constraint, tuple[Batch, Tensor]]]:
+def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, Pools]:
     """The review, and each constraint's fresh points with the residuals there.
 
     If `for_verdict`, a narrow feature adds to a term's scale by its mass and not by its far larger root mean square.
@@ -116,14 +131,14 @@ def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, dic
     capped = {f: Size(size.mean, min(size.spread, most[f])) for f, size in sizes.items()}
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
-        pool = collocation.fresh()
+        pool = collocation.fresh(objective.rng)
         residuals, sensitivities = pool.sensitivities()
-        yardsticks = capped if constraint.kind in ("boundary", "initial") else sizes
+        measures = capped if constraint.kind in ("boundary", "initial") else sizes
         parts = _with_curvature(pool, sensitivities, sizes)
         if for_verdict and pool.weights is not None:
             roots = pool.model.tensor(np.minimum(pool.weights, 1) ** 0.5)
             parts = {q: (own, (slopes.movedim(1, -1) * roots).movedim(-1, 1)) for q, (own, slopes) in parts.items()}
-        scale = residual_scale(problem, residuals, parts, yardsticks, pool.stretch)
+        scale = residual_scale(problem, residuals, parts, measures, pool.stretch)
         for quantity, (_, slopes) in sensitivities.items():
             if quantity.kind == "constant" and constraint.kind != "integral":
                 units[quantity.owner] = min(units[quantity.owner], float((scale / rms(slopes)).min()))

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 from pinnkit.derivatives.jet import Jet
 from pinnkit.derivatives.modules import JetModule
 from pinnkit.model.fields import FieldModel
-from pinnkit.model.transforms import typical_terms
+from pinnkit.model.scaling import Size, apply_sizes, joined_fields
 from pinnkit.objective.batch import Batch, IntegralBatch, Sensitivities
 from pinnkit.problem.binding import blame
 from pinnkit.problem.constraints import Constraint
@@ -24,14 +23,6 @@ from pinnkit.sampling import Uniform
 _TYPICAL_WAVENUMBER = 1.5
 _VALUED = ("equation", "boundary", "initial", "observation")
 Balance = tuple[float, str | None, dict[str, float]]
-
-
-@dataclass(frozen=True)
-class Size:
-    """A field varies by about `spread` around `mean`."""
-
-    mean: float
-    spread: float
 
 
 class _Zero(JetModule):
@@ -71,43 +62,6 @@ def residual_scale(
         size = least + values.abs() if quantity.order() or not of_fields else least
         parts += (slopes.abs() * size).reshape(*parts.shape, -1).sum(dim=-1)
     return rms(parts).clamp(min=1e-300)
-
-
-def _joined(problem: Problem) -> list[tuple[str, str]]:
-    declared = problem.names.declared
-    return [(declared(term.first), declared(term.second)) for term in problem.terms if isinstance(term, Interface)]
-
-
-def apply_sizes(problem: Problem, model: FieldModel, sizes: dict[str, Size]) -> None:
-    """Scale the model's outputs, and the inputs of its laws, so that the networks work with values near one."""
-    for branch in model.branches:
-        for column, field in enumerate(branch.fields):
-            mean, spread = sizes[field].mean, sizes[field].spread
-            if branch.positive[column]:
-                mean, spread = math.log(mean), min(spread / mean, 1.0)
-            if formula := branch.transforms.get(column):
-                points = problem.sample(256, np.random.default_rng(0), problem.region(field)).coordinates
-                level, factor = typical_terms(formula, model.tensor(points))
-                size = spread + abs(mean - level) * (problem.fields[field].transform is not None and mean != 0)
-                mean, branch.reach[column] = 0, (size / factor if formula.is_affine and factor else 1) / spread
-            branch.offset[column], branch.scale[column] = mean, spread
-            if not (formula or branch.positive[column]):
-                joined = [sizes[f].spread for pair in _joined(problem) if field in pair for f in pair]
-                branch.level_unit[column] = max(joined, default=0.0)
-        for column, state in enumerate(branch.states):
-            branch.input_map.centre[column] = sizes[state].mean
-            branch.input_map.length[column] = 2 * sizes[state].spread
-
-
-@torch.no_grad()
-def measured_sizes(problem: Problem, model: FieldModel, rng: np.random.Generator) -> dict[str, Size]:
-    """The sizes that a model's fields have in their regions."""
-    moments = {
-        region: torch.std_mean(model(model.tensor(problem.sample(1024, rng, region).coordinates)), dim=0)
-        for region in dict.fromkeys(map(problem.region, model.fields))
-    }
-    pairs = enumerate(moments[problem.region(field)] for field in model.fields)
-    return {model.fields[i]: Size(float(means[i]), float(spreads[i])) for i, (spreads, means) in pairs}
 
 
 def resting_batches(
@@ -236,7 +190,7 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
                     [target.numpy(), np.ones(len(target)) if batch.weights is None else batch.weights**0.5], 1
                 )
                 stated[part.stated.owner].append(np.resize(pairs, (max(256, len(target)), 2)))
-    joined = _joined(problem)
+    joined = joined_fields(problem)
     for first, second in joined * len(joined):  # a material with no stated value takes its neighbour's
         stated[first], stated[second] = stated[first] or stated[second], stated[second] or stated[first]
     means, spreads = {}, {}

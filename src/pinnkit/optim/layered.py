@@ -1,6 +1,6 @@
 """The Jacobian of a large network, kept layer by layer as the two factors of each weight's gradient."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, product
@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 
 from pinnkit.derivatives.jet import Outer
-from pinnkit.optim.jacobian import Jacobian
+from pinnkit.optim.jacobian import Jacobian, mirrored
 
 
 @dataclass
-class Band:
+class FactoredBand:
     """Some rows. `factors` holds their gradients by each parameter's first column."""
 
     rows: slice
     factors: dict[int, Outer]
 
     @staticmethod
-    def of(rows: slice, gradients: Iterable[tuple[slice, Tensor | Outer]]) -> "Band":
+    def of(rows: slice, gradients: Iterable[tuple[slice, Tensor | Outer]]) -> "FactoredBand":
         factors: dict[int, Outer] = {}
         for columns, gradient in gradients:
             if isinstance(gradient, Tensor):
@@ -28,14 +28,14 @@ class Band:
             sides = [gradient, *([factors[columns.start]] if columns.start in factors else [])]
             left, right = torch.cat([side.left for side in sides]), torch.cat([side.right for side in sides])
             factors[columns.start] = Outer(left.double(), right.double())
-        return Band(rows, factors)
+        return FactoredBand(rows, factors)
 
 
 class LayeredJacobian(Jacobian):
     """For fewer rows than parameters. Its memory grows with the layers' widths, not with their product."""
 
-    def __init__(self, bands: Sequence[Band], width: int, like: Tensor) -> None:
-        super().__init__([], width, height=bands[-1].rows.stop, like=like)
+    def __init__(self, bands: Sequence[FactoredBand], width: int, device: torch.device) -> None:
+        super().__init__(bands[-1].rows.stop, width, device)
         self.bands = bands
 
     def times(self, step: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class LayeredJacobian(Jacobian):
     @cached_property
     def gram(self) -> Tensor:
         """(a ⊗ x)·(b ⊗ y) = (a·b)(x·y), summed over the pairs of channels."""
-        out = self._like.new_zeros(self.height, self.height)
+        out = self.zeros(self.height, self.height)
         for upper, lower in combinations_with_replacement(self.bands, 2):
             block = out[lower.rows, upper.rows]
             for start in sorted(lower.factors.keys() & upper.factors.keys()):
@@ -67,13 +67,8 @@ class LayeredJacobian(Jacobian):
                     continue
                 for i, j in product(range(len(a.left)), range(len(b.left))):
                     block.addcmul_(a.left[i] @ b.left[j].T, a.right[i] @ b.right[j].T)
-        return out
+        return mirrored(out)
 
-    @cached_property
-    def trace(self) -> float:
-        return float(self.gram.trace())
-
-    def precise_solver(self, damping: float) -> Callable[[Tensor], Tensor]:
-        """QR would need the whole matrix, so the damping rises until rounding allows a Cholesky factor."""
-        solvers = (self.normal_solver(max(damping, 1e-17 * self.trace) * 10**power) for power in range(20))
-        return next(solver for solver in solvers if solver)
+    @property
+    def trace(self) -> Tensor:
+        return self.gram.trace()

@@ -2,39 +2,17 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.training.optimisers.contract import LeastSquares, Stage, Stepper
+from pinnkit.optim.solvers import hessian_inverse
+from pinnkit.optim.stepper import LeastSquares, State, Stepper
 
-_MOST_PRECONDITIONED = 3000
+_MOST_PRECONDITIONED, _MOST_ENTRIES = 3000, 250_000_000  # parameters, and entries of the Jacobian
 _PRECONDITIONER_STEPS = 25
-
-
-@dataclass(frozen=True)
-class LBFGS(Stage):
-    """L-BFGS that remembers `memory` steps. It stops early only if rounding leaves it no way down.
-
-    With `precondition`, a model of up to 3,000 parameters restarts every 25 steps from the damped Gauss-Newton
-    Hessian. Otherwise the initial Hessian is the textbook multiple of the identity.
-    """
-
-    steps: int = 2000
-    memory: int = 100
-    precondition: bool = True
-    round_steps: ClassVar[int] = 50
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.memory < 1:
-            raise ValueError(f"LBFGS needs a memory of at least 1; got {self.memory}.")
-
-    def start(self, objective: LeastSquares) -> Stepper:
-        return LBFGSStepper(self, objective)
 
 
 class _Point(NamedTuple):
@@ -52,9 +30,6 @@ class Curvature:
         self.products = like.new_zeros(memory, memory)  # [i, j] = sᵢ·yⱼ for i ≤ j
         self.count = 0
         self.initial: Callable[[Tensor], Tensor] = torch.clone
-
-    def __getstate__(self) -> dict:
-        return vars(self) | {"initial": None}
 
     def add(self, step: Tensor, change: Tensor) -> None:
         if self.count == len(self.steps):  # forget a tenth at once, so that shifting is rare
@@ -82,17 +57,20 @@ class Curvature:
 
 
 class LBFGSStepper(Stepper):
-    def __init__(self, stage: LBFGS, objective: LeastSquares) -> None:
-        self.stage, self.objective = stage, objective
-        self.curvature = Curvature(objective.vector().double(), stage.memory)
+    def __init__(self, objective: LeastSquares, memory: int, precondition: bool) -> None:
+        self.objective, self.precondition = objective, precondition
+        self.curvature = Curvature(objective.vector().double(), memory)
         self.taken = 0
         self.point: _Point | None = None
 
-    def __getstate__(self) -> dict:
-        return vars(self) | {"point": None}
+    def state(self) -> State:
+        return {name: value for name, value in vars(self.curvature).items() if name != "initial"}
+
+    def restore(self, state: State) -> None:
+        vars(self.curvature).update(state)
 
     def begin_round(self) -> None:
-        self.taken, self.point, self.curvature.initial = 0, None, torch.clone
+        self.taken, self.curvature.initial = 0, torch.clone
 
     def refresh(self) -> None:
         super().refresh()
@@ -105,14 +83,15 @@ class LBFGSStepper(Stepper):
         return _Point(self.objective.vector().double(), residual, loss, gradient.double())
 
     def _precondition(self) -> None:
-        residual, jacobian = self.objective.linear_model()
-        damping = max(0.1 * float(residual.dot(residual)), 1e-14 * jacobian.trace)
-        self.curvature.initial = jacobian.hessian_inverse(damping) or torch.clone
+        residual, jacobian = self.objective.linearise()
+        damping = max(0.1 * float(residual.dot(residual)), 1e-14 * float(jacobian.trace))
+        inverse = hessian_inverse(jacobian, damping)
+        self.curvature.initial = inverse if inverse(jacobian.zeros(jacobian.width)).isfinite().all() else torch.clone
         self.curvature.count = 0
 
     def step(self) -> Tensor:
-        is_small = self.objective.size <= _MOST_PRECONDITIONED and self.objective.jacobian_fits
-        if self.stage.precondition and is_small and self.taken % _PRECONDITIONER_STEPS == 0:
+        is_small = self.objective.size <= min(_MOST_PRECONDITIONED, _MOST_ENTRIES / self.objective.height)
+        if self.precondition and is_small and self.taken % _PRECONDITIONER_STEPS == 0:
             self._precondition()
         self.taken += 1
         start = self.point or self._evaluate(self.objective.vector())

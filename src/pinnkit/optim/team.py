@@ -24,7 +24,8 @@ class Team:
         if not dist.is_available():
             return Team()
         if dist.is_torchelastic_launched() and not dist.is_initialized():
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            # The group outlives this solve, and a later one may use the other kind of device.
+            dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
             atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
         return Team(dist.get_rank(), dist.get_world_size(), device) if dist.is_initialized() else Team()
 

@@ -8,12 +8,12 @@ from functools import cached_property, partial
 from torch.optim.lr_scheduler import StepLR
 
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.optim.adam import Adam
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Equation, Observations
 from pinnkit.problems import forward
 from pinnkit.problems.case import Case
 from pinnkit.sampling import Sobol
+from pinnkit.training.optimisers.stages import Adam
 
 
 @dataclass(frozen=True)

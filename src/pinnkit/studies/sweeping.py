@@ -16,7 +16,6 @@ import torch
 from pinnkit.display import progress_bar
 from pinnkit.io import fingerprint
 from pinnkit.io.writing import Location, require_writable, resolved
-from pinnkit.optim.adam import Adam
 from pinnkit.problem.problem import Problem
 from pinnkit.problems.case import Case
 from pinnkit.solution import solve
@@ -26,6 +25,7 @@ from pinnkit.studies.run import Run, RunResult
 from pinnkit.studies.sweep_table import Sweep
 from pinnkit.studies.truth import Exact, exact_values, unseen_points
 from pinnkit.training.optimisers.contract import Stage
+from pinnkit.training.optimisers.stages import Adam
 
 TENTHS = tuple(tenth / 10 for tenth in range(11))
 

@@ -1,1 +1,1 @@
-"""From a problem and a network to a solution."""
+"""The one training loop, the stages that run in it, and its history."""

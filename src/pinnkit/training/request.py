@@ -3,23 +3,33 @@
 import copy
 import math
 import numbers
-import os
 import re
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 
+from pinnkit.geometry.axes import TIME
 from pinnkit.model.designs import FAMILIES
-from pinnkit.model.windows import Marched, obstacle_to_marching
+from pinnkit.model.fields import FieldModel, Model
+from pinnkit.model.windows import obstacle_to_marching
+from pinnkit.objective.assembly import assemble, checked_device
+from pinnkit.objective.sizes import estimate_sizes
+from pinnkit.optim.team import Team
 from pinnkit.problem.conflicts import contradiction
 from pinnkit.problem.problem import Problem
-from pinnkit.training.automatic.marching import MOST_WINDOWS
+from pinnkit.training.marching import MOST_WINDOWS
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.optimisers.regrid import Regrid
-from pinnkit.training.staged import within_time
+from pinnkit.training.optimisers.stages import Adam
+
+_FEWEST_SECONDS_TO_COMPILE = 60
+
+Listed = TypeVar("Listed", bound=Stage | Regrid)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Request:
     windows: int | None = None
     distributed: bool = True
     progress: bool = True
+    strategy: Any = None  # a pk.Strategy, which belongs to the layer above
 
     @staticmethod
     def of(problem: Problem, model: Any = None, stages: Any = None, device: Any = None, **options: Any) -> "Request":
@@ -55,7 +66,7 @@ class Request:
         problem.forget_scan()
         if cause := contradiction(problem):
             warnings.warn(cause, stacklevel=4)
-        stages = None if stages is None else within_time(_checked_stages(stages), options.get("seconds"))
+        stages = None if stages is None else [within_time(s, options.get("seconds")) for s in _checked_stages(stages)]
         return Request(problem, copy.deepcopy(model), family, stages, checked_device(device), **options)
 
     @property
@@ -63,15 +74,50 @@ class Request:
         """The options as plain data."""
         stages = [re.sub(r" at 0x\w+", "", repr(stage)) for stage in self.stages] if self.stages else None
         limits = {name: getattr(self, name) and float(getattr(self, name)) for name in ("seconds", "tolerance")}
-        return limits | {
-            "family": self.family if self.model is None else None,
-            "stages": stages,
-            "seed": int(self.seed),
-            "dtype": str(self.dtype).removeprefix("torch."),
-            "device": str(self.device),
-            "scaling": bool(self.scaling),
-            "windows": self.windows and int(self.windows),
-        }
+        strategy = {} if self.strategy is None else {"strategy": repr(self.strategy)}
+        return (
+            limits
+            | strategy
+            | {
+                "family": self.family if self.model is None else None,
+                "stages": stages,
+                "seed": int(self.seed),
+                "dtype": str(self.dtype).removeprefix("torch."),
+                "device": str(self.device),
+                "scaling": bool(self.scaling),
+                "windows": self.windows and int(self.windows),
+            }
+        )
+
+    @property
+    def _edges(self) -> list[float]:
+        return self.model.edges if isinstance(self.model, Model) else []
+
+    @cached_property
+    def window_ends(self) -> tuple[float, ...]:
+        """Of equal windows, or of those that the model has, continued to the end at the length of its last."""
+        if not self._edges and (self.windows or 1) == 1:
+            return ()
+        first, last = self.problem.domain.bounds[TIME].tolist()
+        kept = [edge for edge in self._edges if first < edge <= last] or [first]
+        count = self.windows or min(100, math.ceil((last - kept[-1]) / (self._edges[-1] - self._edges[-2]) - 1e-9))
+        return tuple(edge for edge in [*kept, *np.linspace(kept[-1], last, count + 1)[1:].tolist()] if edge > first)
+
+    def place(self, problem: Problem, model: nn.Module) -> FieldModel:
+        """Wrap a model and move it to the device."""
+        return assemble(problem, model, scaling=self.scaling, device=self.device, dtype=self.dtype)
+
+    def starting_models(self, team: Team) -> list[FieldModel]:
+        """A copy of the given model, or of each of its windows. All ranks get the first one's weights."""
+        problem, given = self.problem, copy.deepcopy(self.model)
+        windows = given.windows if isinstance(given, Model) else [] if given is None else [given]
+        models = [self.place(problem, window) for window in windows]
+        for model in models:
+            team.share(model)
+        if team.size > 1:
+            moments = [moment for size in estimate_sizes(problem).values() for moment in (size.mean, size.spread)]
+            team.require_same(self.seed, len(problem.constraints), problem.spread.sum(), np.sum(moments))
+        return models
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("tolerance", self.tolerance)):
@@ -83,20 +129,18 @@ class Request:
             raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
         if self.windows is not None and self.windows not in range(1, MOST_WINDOWS + 1):
             raise ValueError(f"windows= needs a whole number from 1 to {MOST_WINDOWS}, or None; got {self.windows!r}.")
-        if isinstance(self.model, Marched) and self.windows is not None:
+        if self.stages is not None and self.strategy is not None:
+            raise ValueError("stages= and strategy= both say how to train. Leave out one of them.")
+        if self._edges and self.windows is not None:
             raise ValueError("This model has its own time windows. Leave out windows=.")
-        is_marched = isinstance(self.model, Marched) or (self.windows or 1) > 1
-        if is_marched and (obstacle := obstacle_to_marching(self.problem)):
+        if (self._edges or (self.windows or 1) > 1) and (obstacle := obstacle_to_marching(self.problem)):
             raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Solve it in one.")
 
 
-def checked_device(choice: torch.device | str) -> torch.device:
-    device = torch.device(choice)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError('torch finds no GPU. Install a CUDA build of torch, or pass device="cpu".')
-    if device.type == "cuda" and device.index is None and "LOCAL_RANK" in os.environ:
-        return torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-    return device
+def within_time(stage: Listed, seconds: float | None) -> Listed:
+    """The stage, told not to compile by itself if the time limit would not repay that."""
+    is_short = seconds is not None and seconds < _FEWEST_SECONDS_TO_COMPILE
+    return replace(stage, compile=False) if is_short and isinstance(stage, Adam) and stage.compile is None else stage
 
 
 def _checked_stages(stages: Any) -> list[Stage | Regrid]:

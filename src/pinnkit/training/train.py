@@ -1,78 +1,57 @@
-"""Training from start to finish: running a request until its judge is content or nothing helps."""
+"""Training from start to finish: advancing a trainer until its judge is content or nothing helps."""
 
-import copy
 import math
 import traceback
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
 import torch
 
 from pinnkit.display import progress_bar
-from pinnkit.geometry.axes import TIME
-from pinnkit.model import designs
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.windows import Marched, obstacle_to_marching
-from pinnkit.objective.sizes import estimate_sizes
+from pinnkit.optim.stepper import State
 from pinnkit.optim.team import ALONE, Team
-from pinnkit.training.automatic.attempt import Attempt
-from pinnkit.training.automatic.evolution import Evolution
-from pinnkit.training.automatic.marching import FixedMarch
-from pinnkit.training.automatic.pilot import Pilot
-from pinnkit.training.history import Reason, Status, Verdict
-from pinnkit.training.loop import Plan, Run, Snapshot, Stop
+from pinnkit.training.clock import Clock
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.request import Request
-from pinnkit.training.session import Session
-from pinnkit.training.staged import Staged
-
-_GO_ON = "Go on from here with solve(problem, solution.model)."
-AFTER_A_BREAK: dict[Reason, str] = {
-    "running": "",
-    "interrupted": _GO_ON,
-    "stopped": _GO_ON,
-    "failed": "Mend that, then go on from here with solve(problem, solution.model).",
-    "diverged": "Lower the learning rate, or check that the residuals stay finite for all field values.",
-}
+from pinnkit.training.snapshot import Snapshot, Stop
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """`reason` and `cause` say why training stopped, which is not whether it solved the problem."""
+class Trainer(Protocol):
+    """A way to train: the user's stages, or the scheduler."""
 
-    snapshot: Snapshot
-    reason: Reason
-    cause: str
-    seconds: float
+    def advance(self) -> Stop | None:
+        """Do about a round of the work, and say why it has ended if it has."""
 
-    @property
-    def unjudged(self) -> Verdict:
-        text = self.cause if self.reason == "running" else f"{self.cause}; this is the best model up to then"
-        return Verdict(Status(self.reason, f"{text}. {AFTER_A_BREAK.get(self.reason, '')}".strip()))
+    def snapshot(self) -> Snapshot | None:
+        """The best model so far."""
+
+    def tighten(self, shortfall: float) -> bool:
+        """After it has met its goal: aim for a residual that is lower by more than this factor, if that may help."""
+
+    def state(self) -> State:
+        """All that a new trainer of the same request needs in order to go on from this advance."""
+
+    def restore(self, state: State) -> None: ...
 
 
 class Keeper(Protocol):
-    """Keeps the state of a run, so that it can be resumed. `keep` follows each advance of the plan."""
+    """Keeps the state of a run, so that it can be resumed. `keep` follows each advance."""
 
-    def resume(self, session: Session) -> Plan | None: ...
-    def keep(self, session: Session, plan: Plan, stop: Stop | None) -> None: ...
-
-
-def outcome_of(session: Session, snapshot: Snapshot, stop: Stop | None) -> Outcome:
-    stop = stop or Stop("running", "Training goes on")
-    return Outcome(snapshot, stop.reason, stop.cause, session.elapsed)
+    def resume(self, clock: Clock, trainer: Trainer) -> None: ...
+    def keep(self, clock: Clock, trainer: Trainer, stop: Stop | None) -> None: ...
 
 
 def train(
     request: Request,
-    judge: Callable[[Outcome], float],
-    watch: Callable[[Outcome], bool] | None = None,
+    make_trainer: Callable[[Request, Clock], Trainer],
+    judge: Callable[[Snapshot], float],
+    watch: Callable[[Snapshot], bool] | None = None,
     keeper: Keeper | None = None,
-) -> Outcome:
-    """`judge` sees the outcome at each stop, and gives its error over the tolerance. While that is above one, a run
+) -> Snapshot:
+    """`judge` sees the result at each stop, and gives its error over the tolerance. While that is above one, a run
     that has met its goal for the residual goes on to a lower one.
 
     `watch` sees the best model after each round, and ends the run by returning true.
@@ -80,89 +59,49 @@ def train(
     team = Team.join(request.device) if request.distributed else ALONE
     steps = sum(stage.steps for stage in request.stages or () if isinstance(stage, Stage)) * (request.windows or 1)
     bar = progress_bar(total=steps or None, disable=not request.progress or team.rank > 0, unit=" steps")
-    session = Session(request.seconds, bar, team, request.device, request.dtype, request.scaling)
-    plan: Plan | None = None
+    clock = Clock(request.seconds, bar, team)
+    trainer: Trainer | None = None
 
     def after_review() -> None:
-        snapshot = plan and plan.snapshot()
-        if watch and snapshot and team.first(watch(outcome_of(session, snapshot, None))):
+        snapshot = trainer.snapshot() if trainer else None
+        if watch and snapshot and team.first(watch(replace(snapshot, seconds=clock.elapsed))):
             raise Stop("stopped", "A callback stopped training")
 
-    session.after_review = after_review if watch else session.after_review
+    def stopped(stop: Stop) -> Snapshot:
+        snapshot = trainer.snapshot() if trainer else None
+        assert snapshot is not None
+        snapshot.model.zero_grad()
+        return replace(snapshot, reason=stop.reason, cause=stop.cause, seconds=clock.elapsed)
+
+    clock.after_review = after_review if watch else clock.after_review
+    gpu = torch.cuda.device(request.device) if request.device.type == "cuda" else nullcontext()
     try:
-        with torch.inference_mode(False), torch.enable_grad():
-            plan = _resumed(session, keeper) or _plan(request, session)
-            if keeper and not session.earlier:  # so that even a run cut short in its first advance can be resumed
-                keeper.keep(session, plan, None)
+        with torch.inference_mode(False), torch.enable_grad(), gpu:
+            trainer = make_trainer(request, clock)
+            if keeper:
+                keeper.resume(clock, trainer)
             while True:
                 try:
-                    stop, is_resumable = plan.advance(), True
+                    stop, is_resumable = trainer.advance(), True
                 except Stop as early:
                     stop, is_resumable = early, False
                 if stop is not None:
-                    outcome = _final(session, plan, stop)
-                    shortfall = math.inf if stop.reason == "diverged" else team.first(judge(outcome))
-                    if stop.reason == "converged" and 1 < shortfall < math.inf and (later := plan.tightened(shortfall)):
-                        plan, stop = later, None
+                    result = stopped(stop)
+                    shortfall = math.inf if stop.reason == "diverged" else team.first(judge(result))
+                    if stop.reason == "converged" and 1 < shortfall < math.inf and trainer.tighten(shortfall):
+                        stop = None
                 if keeper and is_resumable:
-                    keeper.keep(session, plan, stop)
+                    keeper.keep(clock, trainer, stop)
                 if stop is not None:
-                    return replace(outcome, seconds=session.elapsed)
+                    return replace(result, seconds=clock.elapsed)
     except KeyboardInterrupt:
-        stop = Stop("interrupted", "Training was interrupted")
-        if plan is None or plan.snapshot() is None:
+        if trainer is None or trainer.snapshot() is None:
             raise
+        return stopped(Stop("interrupted", "Training was interrupted"))
     except Exception as error:
-        if not session.has_stepped or team.size > 1:
+        if not clock.step_seconds or team.size > 1:
             raise
-        stop = Stop("failed", f"Training raised {error!r}")
         warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=6)
+        return stopped(Stop("failed", f"Training raised {error!r}"))
     finally:
         bar.close()
-    return _final(session, plan, stop)
-
-
-def _final(session: Session, plan: Plan | None, stop: Stop) -> Outcome:
-    snapshot = plan.snapshot() if plan else None
-    assert snapshot is not None
-    snapshot.model.zero_grad()
-    return outcome_of(session, snapshot, stop)
-
-
-def _resumed(session: Session, keeper: Keeper | None) -> Plan | None:
-    plan = keeper.resume(session) if keeper else None
-    if plan and (reached := plan.snapshot()):
-        session.bar.n = session.bar.last_print_n = session.bar.initial = len(reached.history)
-    return plan
-
-
-def _plan(request: Request, session: Session) -> Plan:
-    problem, stages, given = request.problem, request.stages, copy.deepcopy(request.model)
-    pilot = Pilot(problem, Run(session), np.random.default_rng(request.seed), request.tolerance, request.family)
-    if given is None and stages is not None:
-        given = designs.build(problem, designs.general(request.family), estimate_sizes(problem), pilot.rng)
-    starts: list[FieldModel] = []
-    for model in given.windows if isinstance(given, Marched) else [] if given is None else [given]:
-        starts.append(session.place(problem, model))
-        session.team.share(starts[-1])
-    if session.team.size > 1:
-        sizes = estimate_sizes(problem).values()
-        moments = [moment for size in sizes for moment in (size.mean, size.spread)]
-        session.team.require_same(request.seed, len(problem.constraints), problem.spread.sum(), np.sum(moments))
-    if isinstance(given, Marched) or (request.windows or 1) > 1:
-        return FixedMarch(pilot, _stops(request), starts, stages)
-    if stages is not None:
-        return Staged(pilot.run, pilot.objective(starts[0]), stages)
-    if starts or request.windows == 1 or obstacle_to_marching(problem):
-        return Attempt(pilot, starts[0] if starts else None)
-    return Evolution(pilot)
-
-
-def _stops(request: Request) -> list[float]:
-    """Equal windows, or those of a model that has some, continued to the end at the length of its last."""
-    first, last = request.problem.domain.bounds[TIME].tolist()
-    if not isinstance(model := request.model, Marched):
-        return np.linspace(first, last, (request.windows or 1) + 1)[1:].tolist()
-    kept = [edge for edge in model.edges if first < edge <= last] or [first]
-    count = int(np.ceil((last - kept[-1]) / (model.edges[-1] - model.edges[-2]) - 1e-9))
-    return [edge for edge in [*kept, *np.linspace(kept[-1], last, min(count, 100) + 1)[1:].tolist()] if edge > first]

@@ -1,1 +1,1 @@
-"""Optimisers. They see a residual vector and its Jacobian, and know nothing of PDEs."""
+"""The entries of `stages=`: the settings of each optimiser, and changes of a KAN's grid."""

@@ -3,33 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pinnkit.model.fields import FieldModel
+from pinnkit.model.growth import layer_inputs
 from pinnkit.nn import KANLayer
 from pinnkit.nn.kan import checked_grid
 from pinnkit.objective.objective import Objective
-
-_MOST_POINTS = 8192
-
-
-@torch.no_grad()
-def layer_inputs(model: FieldModel, coordinates: np.ndarray) -> dict[KANLayer, Tensor]:
-    """What reaches each KAN layer from some points, wherever in the model it stands."""
-    seen: dict[KANLayer, Tensor] = {}
-
-    def note(layer: nn.Module, arguments: tuple[Tensor]) -> None:
-        seen[layer] = arguments[0].flatten(0, -2)  # type: ignore[index]
-
-    hooks = [module.register_forward_pre_hook(note) for module in model.modules() if isinstance(module, KANLayer)]
-    try:
-        model(model.tensor(coordinates[:: 1 + len(coordinates) // _MOST_POINTS]))
-    finally:
-        for hook in hooks:
-            hook.remove()
-    return seen
 
 
 class Regrid(ABC):
@@ -38,13 +17,13 @@ class Regrid(ABC):
     @abstractmethod
     def change(self, layer: KANLayer, inputs: Tensor) -> None: ...
 
-    def apply(self, objective: Objective) -> None:
+    def apply(self, objective: Objective) -> Objective:
+        """Change the model in place, and return the objective of its new parameters."""
         if not any(isinstance(module, KANLayer) for module in objective.model.modules()):
             raise ValueError(f'{type(self).__name__} needs a model with a KAN. Pass one, or model="kan".')
         for layer, inputs in layer_inputs(objective.model, objective.coordinates).items():
             self.change(layer, inputs)
-        objective.find_parameters()
-        objective.balance()
+        return objective.of_model(objective.model)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""The residual vector and its gradient, for one fixed choice of points and weights."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+
+import torch
+from torch import Tensor
+
+from pinnkit.model.fields import FieldModel
+from pinnkit.nn.combined import parameter_columns, trained_parameters
+from pinnkit.objective.batch import Batch
+from pinnkit.objective.penalties import penalised_layers
+from pinnkit.objective.shards import cut, passes, residuals
+from pinnkit.objective.weighting import Weighting
+from pinnkit.optim.compiled import Compiler
+from pinnkit.optim.team import Team
+
+
+class ResidualSystem:
+    """Its rows are those of the terms, which `spans` gives, then those of any penalties and of a prior."""
+
+    def __init__(self, model: FieldModel, batches: Sequence[Batch], weighting: Weighting, team: Team) -> None:
+        self.model, self.batches, self.weighting, self.team = model, batches, weighting, team
+        self.parameters, self.columns = trained_parameters(model), parameter_columns(model)
+        self.size, self.penalised = sum(map(torch.numel, self.parameters)), penalised_layers(model)
+        ends = accumulate((len(batch) * batch.constraint.size for batch in batches), initial=0)
+        self.spans = [slice(*pair) for pair in pairwise(ends)]
+        self.height = self.spans[-1].stop
+        self.shards = cut(batches, [model.tensor(weighting.factors(batch)) for batch in batches], team)
+        self._passes = passes([shard for shard in self.shards if shard.rank == team.rank])
+        self._tensors = [*model.parameters(), *model.buffers()]
+        prior = weighting.prior
+        self.ridge = (weighting.chi_square_weight * prior.precision).sqrt().double() if prior else None
+
+    def vector(self) -> Tensor:
+        return torch.cat([parameter.detach().reshape(-1) for parameter in self.parameters])
+
+    @torch.no_grad()
+    def assign(self, vector: Tensor) -> None:
+        for parameter in self.parameters:
+            parameter.copy_(vector[self.columns[id(parameter)]].view_as(parameter))
+
+    def residual(self) -> Tensor:
+        terms = self._gathered([part for group in self._passes for part in residuals(group)])
+        return torch.cat([terms, *self.regularisers()])
+
+    def regularisers(self) -> list[Tensor]:
+        """The rows of the penalties and the prior."""
+        rows = [layer.penalty_rows() for layer in self.penalised]
+        if self.weighting.prior is not None and self.ridge is not None:
+            vector = torch.cat([parameter.reshape(-1) for parameter in self.parameters])
+            rows.append(self.ridge.to(vector) * (vector - self.weighting.prior.mean))
+        return rows
+
+    def shares(self, residual: Tensor) -> Tensor:
+        """Each constraint's share of the loss."""
+        return torch.stack([residual[span].dot(residual[span]) for span in self.spans])
+
+    def differentiate(self, compiler: Compiler | None = None) -> tuple[Tensor, Tensor]:
+        parts, gradient = list[Tensor](), self.parameters[0].new_zeros(self.size)
+        for group in self._passes:
+            run = partial(self._pass, partial(residuals, group))
+            if compiler is None:
+                residual, own = run()
+            else:
+                tensors = [tensor for shard in group for tensor in (shard.factor, *shard.batch.tensors())]
+                residual, own = compiler(run, self._tensors + tensors, tuple((s.term, len(s.batch)) for s in group))
+            gradient += own
+            parts += residual.clone().split([shard.rows.stop - shard.rows.start for shard in group])
+        residual, gradient = self._gathered(parts), self.team.sum(gradient)
+        if not self.penalised and self.ridge is None:
+            return residual, gradient
+        rows, own = self._pass(self.regularisers)
+        return torch.cat([residual, rows]), gradient + own
+
+    def _gathered(self, parts: Sequence[Tensor]) -> Tensor:
+        """The terms' rows, from those of this rank's shards in the order of the passes."""
+        shards = [shard for group in self._passes for shard in group]
+        if self.team.size == 1:
+            return torch.cat([parts[i] for i in sorted(range(len(parts)), key=lambda i: shards[i].rows.start)])
+        out = self.parameters[0].new_zeros(self.height)
+        for shard, part in zip(shards, parts, strict=True):
+            out[shard.rows] = part
+        return self.team.sum(out)
+
+    @torch.enable_grad()
+    def _pass(self, rows: Callable[[], list[Tensor]]) -> tuple[Tensor, Tensor]:
+        residual = torch.cat(rows())
+        if not residual.requires_grad:  # these terms reach only frozen parameters
+            return residual, residual.new_zeros(self.size)
+        gradients = torch.autograd.grad(residual, self.parameters, 2 * residual.detach(), materialize_grads=True)
+        return residual.detach(), torch.cat([gradient.reshape(-1) for gradient in gradients])

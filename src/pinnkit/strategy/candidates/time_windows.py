@@ -1,0 +1,45 @@
+"""A split in time: the problem is solved in one window after another, each by a search of its own."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pinnkit.model.windows import obstacle_to_marching
+from pinnkit.optim.stepper import State
+from pinnkit.strategy.marching import GAIN_OF_A_PASS, SPLIT, Marching
+from pinnkit.strategy.search import Candidate, Contender, Search
+
+
+@dataclass(frozen=True, repr=False)
+class TimeWindows(Candidate):
+    """A pass over time windows. After another pass, each window starts from its model of that one.
+
+    ends: where they end. By default each length follows from how the last window went.
+    moves: those to make in each window. A window that has none is searched.
+    """
+
+    ends: tuple[float, ...] = ()
+    moves: tuple[tuple[Candidate, ...], ...] = ()
+
+    in_windows: ClassVar[bool] = False
+
+    def forecast(self, search: Search) -> float:
+        if (marching := _marching(search)) is not None:  # another pass is taken to go as the last one did
+            gain = min(marching.at.gain, GAIN_OF_A_PASS) * (marching is search.leader)
+            return marching.work_since(marching.at.first) / math.log2(gain) if gain > 1 else math.inf
+        is_free = search.contenders and not search.given and search.request.windows is None
+        return SPLIT * search.work if is_free and not obstacle_to_marching(search.problem) else math.inf
+
+    def apply(self, search: Search) -> Contender:
+        if obstacle := obstacle_to_marching(search.problem):
+            raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Drop that move.")
+        marching = _marching(search) or Marching(search)
+        marching.begin_pass(self.ends, self.moves)
+        return marching
+
+    def restored(self, search: Search, state: State) -> Contender:
+        return Marching(search).restore(state)
+
+
+def _marching(search: Search) -> Marching | None:
+    return next((own for own in search.contenders if isinstance(own, Marching)), None)

@@ -1,0 +1,44 @@
+"""More parameters for the leading model, with its fields unchanged."""
+
+import math
+from dataclasses import dataclass
+
+from pinnkit.model.growth import can_widen
+from pinnkit.objective.linearisation import MOST_JACOBIAN_ENTRIES
+from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
+from pinnkit.strategy.single import SingleModel
+
+ROUNDS = 3  # it takes about this many for new units to pay
+SHARE_OF_DIGITS = 0.25  # a smooth solution converges spectrally, so a widening adds a share of the digits reached
+
+
+@dataclass(frozen=True, repr=False)
+class Widen(Candidate):
+    """Multiply the parameters by `factor`, up to the `most` for which a dense Gauss-Newton step is bearable."""
+
+    factor: float = 1.7
+    most: int = 3600
+
+    @classmethod
+    def defaults(cls, search: Search) -> list["Widen"]:
+        return [cls()] * all(model.is_default for model in search.given)
+
+    def forecast(self, search: Search) -> float:
+        """By the mean gain of the last two widenings. Spectral convergence stands in for those not yet made."""
+        if (leader := SingleModel.leading(search)) is None or not can_widen(leader.objective.model):
+            return math.inf
+        size, height = self.factor * leader.objective.size, self.factor * leader.objective.height
+        if size > min(self.most, MOST_JACOBIAN_ENTRIES / height):
+            return math.inf
+        curves = [curve for move, curve in zip(leader.moves, leader.curves, strict=True) if isinstance(move, Widen)]
+        gains = [-SHARE_OF_DIGITS * math.log(leader.residual)] * 2 + [math.log(c[0] / min(c)) for c in curves]
+        growth, work = self.factor**2, leader.stepper.work(round(height), round(size))
+        work *= ROUNDS * leader.stage.round_steps / (growth - 1)
+        return work_to_gain(2, sum(gains[-2:]) / 2 / math.log(growth), work)
+
+    def apply(self, search: Search) -> Contender:
+        leader = SingleModel.required(search, self)
+        if not can_widen(leader.objective.model):
+            raise ValueError("Widen needs a model with a pk.nn.MLP or a KAN in it. Drop that move.")
+        leader.widen(self.factor)
+        return leader

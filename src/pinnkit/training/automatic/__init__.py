@@ -1,1 +1,0 @@
-"""The choices that `solve` makes when the user makes none."""

@@ -260,6 +260,21 @@ def test_a_condition_may_give_tensors_that_live_anywhere(device):
         torch.testing.assert_close(loss_and_gradient(problem(home), model, place), expected)
 
 
+@pytest.mark.parametrize("shape", [(), (1,)])
+def test_a_predicate_may_use_tensors_that_live_anywhere(device, shape):
+    def problem(home):
+        middle = torch.full(shape, 0.5, device=home)
+        right, left = LINE.boundary.where(lambda x: x > middle), LINE.boundary.where(lambda x: x < middle)
+        assert right.contains(X[:, None]).tolist() == (X == 1).tolist()
+        terms = [pk.Equation(lambda u_xx: u_xx, points=16), pk.Dirichlet(u=1, on=right), pk.Neumann(u=0, on=left)]
+        return pk.Problem(LINE, "u", terms)
+
+    model = MLP([1, 3, 1])
+    expected = loss_and_gradient(problem("cpu"), model, "cpu")
+    for place in ("cuda", "cpu"):
+        torch.testing.assert_close(loss_and_gradient(problem("cuda"), model, place), expected)
+
+
 def test_a_true_fault_that_mentions_a_device_is_still_raised():
     def residual(u):
         raise RuntimeError("The measuring device is off.")

@@ -3,21 +3,22 @@
 import numbers
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unknown_name
+from pinnkit.geometry.functions import DeviceGuard, call_on_arrays, parameter_defaults, unknown_name
 from pinnkit.geometry.places import Points
 from pinnkit.problem import symbolic
 from pinnkit.problem.names import Names, Quantity
-from pinnkit.problem.numpy_bridge import BridgeTensor, OneDevice
 
+_TORCH_NAMES = {"power": "pow", "equal": "eq"}
 Values = Mapping[Quantity, Tensor]
 
 # What torch and NumPy say of common slips, and the remedy.
@@ -29,6 +30,31 @@ _SLIPS = (
     ("more than one (element|value) is ambiguous", "The function gets all points at once: use where(), not if."),
     ("bitwise_xor", "Write a power as x**2, not x^2."),
 )
+
+
+class BridgeTensor(torch.Tensor):
+    """Runs a NumPy call in NumPy on plain data, and as its torch namesake where a gradient must flow."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        options.pop("out", None)  # `array += tensor` rebinds the name to the tensor that is returned
+        return self.__array_function__(function, (), arguments, options)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if any(isinstance(item, torch.Tensor) and item.requires_grad for item in tree_leaves(arguments)):
+            name = _TORCH_NAMES.get(function.__name__, function.__name__)
+            namesake = getattr(torch, name, None) or getattr(torch.special, name, None)
+            if namesake is None:
+                raise TypeError(f"NumPy's {name} cannot be applied to a field. Use a torch function instead.")
+            return namesake(*tree_map(self._to_tensor, arguments), **options)
+        arrays = tree_map_only(torch.Tensor, lambda item: item.cpu().numpy(), arguments)
+        return tree_map(self._to_tensor, function(*arrays, **options))
+
+    def _to_tensor(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray | np.floating | float):
+            return value
+        dtype = self.dtype if np.asarray(value).dtype.kind == "f" and self.is_floating_point() else None
+        return torch.as_tensor(np.array(value), dtype=dtype, device=self.device).as_subclass(BridgeTensor)
 
 
 class ProblemError(ValueError):
@@ -66,7 +92,7 @@ class Bound:
     function: Callable[..., Any]
     arguments: dict[str, Quantity]
     uses_numpy: bool = False
-    mixes_devices: bool = False
+    guard: DeviceGuard = field(default_factory=DeviceGuard, compare=False, repr=False)
 
     @property
     def is_known(self) -> bool:
@@ -77,24 +103,13 @@ class Bound:
     def uses_normal(self) -> bool:
         return any(quantity.kind in ("normal", "normal_derivative") for quantity in self.arguments.values())
 
-    def _on(self, device: torch.device | str, call: Callable[[], Any]) -> Any:
-        """`OneDevice` costs time at each operation, so only a function that has failed for want of it gets it."""
-        try:
-            with OneDevice(device) if self.mixes_devices else nullcontext():
-                return call()
-        except (RuntimeError, TypeError) as error:
-            if self.mixes_devices or not re.search("(?i)device|cuda|gpu", str(error)):
-                raise
-        self.mixes_devices = True
-        return self._on(device, call)
-
     def __call__(self, values: Values) -> tuple[Tensor, ...]:
         """The function's results, as a tuple of tensors."""
         arguments = {name: values[quantity] for name, quantity in self.arguments.items()}
         if self.uses_numpy:
             arguments = {name: value.as_subclass(BridgeTensor) for name, value in arguments.items()}
         device = next(iter(arguments.values())).device if arguments else "cpu"
-        result = self._on(device, partial(self.function, **arguments))
+        result = self.guard(device, partial(self.function, **arguments))
         results = tuple(result) if isinstance(result, tuple | list) else (result,)
         for item in results or (result,):
             if not isinstance(item, Tensor):
@@ -109,7 +124,7 @@ class Bound:
     def at(self, names: Names, points: Points) -> np.ndarray:
         """The `(N,)` values of a function of the point alone."""
         arrays = {name: known_value(quantity, names, points) for name, quantity in self.arguments.items()}
-        return self._on("cpu", partial(call_on_arrays, self.function, arrays, len(points)))
+        return call_on_arrays(self.function, arrays, len(points), self.guard)
 
 
 def bind(function: Any, names: Names) -> Bound:

@@ -31,11 +31,8 @@ def _parts(problem: Problem, batch: Batch, sizes: dict[str, Size]) -> Parts:
             continue
         slopes = slopes.reshape(len(parts), -1).nan_to_num(0, 0, 0)
         means = slopes.abs().mean(dim=1) * slopes.sum(dim=1).sign().add(0.5).sign()
-        each = (
-            [quantity.columns] if quantity.kind == "derivative" else [(c,) * quantity.order() for c in quantity.columns]
-        )
         for own, mean in zip(parts, means.tolist(), strict=True):
-            for columns in each if mean else ():
+            for columns in quantity.partials if mean else ():
                 size = unit_size(problem, Quantity("derivative", quantity.owner, columns), sizes)
                 own.append((quantity, columns, mean * size))
     return parts

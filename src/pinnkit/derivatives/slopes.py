@@ -17,9 +17,9 @@ def sparse_slopes(result: Tensor, arguments: Sequence[Tensor], *, again: bool = 
     return torch.autograd.grad(result.sum(), arguments, retain_graph=True, create_graph=again, allow_unused=True)
 
 
-def pointwise_slopes(results: Iterable[Tensor], arguments: Sequence[Tensor], *, again: bool = False) -> list[Tensor]:
+def pointwise_slopes(results: Iterable[Tensor], arguments: Sequence[Tensor]) -> list[Tensor]:
     """For each argument, the slopes of all `(N,)` results in it, as `(results, *argument.shape)`. Unused gives zero."""
-    columns = zip(*(sparse_slopes(result, arguments, again=again) for result in results), strict=True)
+    columns = zip(*(sparse_slopes(result, arguments) for result in results), strict=True)
     return [
         torch.stack([torch.zeros_like(argument) if slope is None else slope for slope in column])
         for argument, column in zip(arguments, columns, strict=False)  # no results give no columns

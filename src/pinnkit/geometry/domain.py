@@ -86,6 +86,8 @@ class Domain(Region):
 class Compound(Domain):
     """`members` joined from left to right by one operator: "-", "|" or "&"."""
 
+    pieces = 1
+
     def __init__(self, operator: str, members: Sequence[Domain]) -> None:
         self.operator, self.members, self.axes = operator, tuple(members), members[0].axes
         self._lows, self._highs = np.array([m.low for m in members]), np.array([m.high for m in members])
@@ -121,10 +123,6 @@ class Compound(Domain):
     def outline(self) -> Curves | None:
         return self.boundary.curves if isinstance(self.boundary, Outline) else None
 
-    @property
-    def pieces(self) -> int:
-        return 1
-
     def covers(self, coordinates: np.ndarray) -> np.ndarray:
         if self.operator == "&":
             return np.logical_and.reduce([member.covers(coordinates) for member in self.members])
@@ -151,9 +149,9 @@ class Compound(Domain):
         if self.is_bounded and (outline := self.outline) is not None:
             return [region_chart(self, outline)] if len(outline) else []
         if self.operator == "|":
-            charts = [c.sifted(partial(self._is_new, i)) for i, m in enumerate(self.members) for c in _own_charts(m)]
+            charts = [c.sifted(partial(self._is_new, i)) for i, m in enumerate(self.members) for c in m.own_charts]
         else:
-            options = [_own_charts(member) for member in self.members[: None if self.operator == "&" else 1]]
+            options = [member.own_charts for member in self.members[: None if self.operator == "&" else 1]]
             options += [[Chart.block(self.low, self.high)]]
             options += self.members[0].charts_outside(self.members[1:]) if self.operator == "-" else []
             charts = [covered(chart, self) for chart in min(options, key=lambda o: sum(chart.size for chart in o))]
@@ -172,10 +170,6 @@ class Compound(Domain):
         low = np.where(shaped, np.maximum(start - reach, self.low), self.low)
         high = np.where(shaped, np.minimum(stop + reach, self.high), self.high)
         return [replace(covered(Chart.block(low, high), self), extra=True)]
-
-
-def _own_charts(domain: Domain) -> list[Chart]:
-    return [chart for chart in domain.charts if not chart.extra]
 
 
 def _combine(operator: str, first: Domain, second: Domain) -> Compound:

@@ -5,7 +5,7 @@ import inspect
 import numbers
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -45,6 +45,12 @@ def unknown_name(name: str, offered: Iterable[str], role: str = "parameter") -> 
     nearest = difflib.get_close_matches(name.lower(), offered, n=1, cutoff=0.4)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {role} {name!r}.{hint} The names on offer are: {', '.join(offered)}."
+
+
+def require_names(names: Iterable[Any], offered: Collection[str], role: str) -> None:
+    for name in names:
+        if name not in offered:
+            raise ValueError(unknown_name(str(name), offered, role))
 
 
 class _DoublePrecision(TorchFunctionMode):

@@ -16,8 +16,6 @@ from pinnkit.geometry.charts import Carried, Chart, Draw, draw_anywhere, sample_
 from pinnkit.geometry.functions import call_on_arrays, parameter_defaults, unknown_name
 from pinnkit.geometry.points import Points
 
-__all__ = ["Draw", "Place", "Points", "Selection", "Subset", "Union"]
-
 
 class Place(ABC):
     """A set of points that can be sampled."""
@@ -39,6 +37,11 @@ class Place(ABC):
     @abstractmethod
     def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of the `(N, width)` points lie in the place, and the outward normals there."""
+
+    @property
+    def own_charts(self) -> list[Chart]:
+        """Without those that only add points."""
+        return [chart for chart in self.charts if not chart.extra]
 
     @property
     def pieces(self) -> int:

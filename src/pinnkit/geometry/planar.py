@@ -23,12 +23,10 @@ _LEAST_FILL = 0.2
 class Outline(Place):
     """Curves as a place, sampled by length."""
 
+    dimension = 1
+
     def __init__(self, axes: Axes, curves: Curves, margin: np.ndarray) -> None:
         self.axes, self.curves, self.margin = axes, curves, margin
-
-    @property
-    def dimension(self) -> int:
-        return 1
 
     @property
     def pieces(self) -> int:

@@ -43,7 +43,7 @@ def quadrature(place: Place, nodes: int, centre: np.ndarray, spread: np.ndarray)
     is_planar = isinstance(place, Domain) and place.is_bounded and place.axes.space_columns == (0, 1)
     if isinstance(place, Domain) and is_planar and place.dimension == 2 and (outline := place.outline) is not None:
         return _over_cells(Cells.within(outline, place.rounding_step.max()), nodes)
-    return _joined([_over_chart(chart, nodes, centre, spread) for chart in place.charts if not chart.extra])
+    return _joined([_over_chart(chart, nodes, centre, spread) for chart in place.own_charts])
 
 
 def _gauss(count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pinnkit.geometry.charts import Carried
 from pinnkit.geometry.curves import Curves
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.geometry.patches import Cuboid
 from pinnkit.geometry.places import Place, Subset
 from pinnkit.geometry.points import Points, magnitude
@@ -100,8 +100,7 @@ class Region(Place):
             raise ValueError("Name the face by its coordinate, as in domain.face(x=0).")
         pinned: dict[int, float] = {}
         for name, value in values.items():
-            if name not in self.axes:
-                raise ValueError(unknown_name(name, self.axes, "axis"))
+            require_names([name], self.axes, "axis")
             columns = self.axes.columns(name)
             if np.shape(value) not in ((), (len(columns),)):
                 raise ValueError(f"A face has one value of {name}; got {value!r}. Use one term per face.")

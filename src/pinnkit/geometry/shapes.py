@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry.axes import TIME, Axes, as_floats
 from pinnkit.geometry.charts import Carried, Chart, all_kept
@@ -44,11 +45,9 @@ def _renamed(axes: Axes) -> str:
 
 def _directions(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Uniform directions from numbers in (0, 1), and an independent uniform number: a Gaussian's angle and radius."""
-    from scipy.special import chdtr, ndtri  # a slow import
-
-    gaussian = ndtri(block.clip(1e-15, 1 - 1e-15))
+    gaussian = scipy.special.ndtri(block.clip(1e-15, 1 - 1e-15))
     squares = (gaussian**2).sum(axis=1, keepdims=True)
-    return gaussian / np.sqrt(squares), chdtr(block.shape[1], squares)
+    return gaussian / np.sqrt(squares), scipy.special.chdtr(block.shape[1], squares)
 
 
 class Ball(Domain):

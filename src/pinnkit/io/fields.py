@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.io.columns import vtk_name, write_csv, write_npz
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
@@ -121,8 +121,7 @@ def _grid(setting: Setting, resolution: int | None, at: Mapping[str, Any]) -> _L
     ends = np.where(np.isinf(ends), setting.centre + np.outer([-3, 3], setting.spread), ends)
     lines: dict[str, Any] = dict(zip(labels, map(tuple, ends.T), strict=True))
     for name, value in at.items():
-        if name not in labels:
-            raise ValueError(unknown_name(name, labels, "axis"))
+        require_names([name], labels, "axis")
         values = as_floats(value)
         if not np.isfinite(values).all() or not 0 < values.size == max(values.shape, default=1):
             raise ValueError(f"{name}= needs a finite number, a range (low, high) or a row of values. Or use points=.")

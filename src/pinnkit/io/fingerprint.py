@@ -20,7 +20,6 @@ from pinnkit.problem.binding import known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Integral
-from pinnkit.sampling import Uniform
 from pinnkit.training.optimisers.stages import Adam
 from pinnkit.training.request import Request
 
@@ -128,12 +127,12 @@ def _fingerprint(text: Iterable[Any], arrays: Iterable[Any]) -> Fingerprint:
 def _probed(problem: Problem, constraint: Constraint) -> list[Any]:
     """A term's points and data, and its residuals at made-up values. Slopes and sources show small terms apart."""
     rng = np.random.default_rng(0)
-    points = constraint.fixed or problem.sample(_PROBES, rng, constraint.place, [Uniform()] * problem.axes.width)
+    points = constraint.fixed or problem.scatter(_PROBES, rng, constraint.place)
     data = torch.tensor(constraint.data(points), device="cpu")
     known = {q: data.new_tensor(known_value(q, problem.names, points)) for q in constraint.quantities if q.is_known}
-    shapes = {q: (len(q.columns),) * (q.kind == "gradient") for q in constraint.quantities if not q.is_known}
+    shapes = {q: q.shape(len(points)) for q in constraint.quantities if not q.is_known}
     with torch.inference_mode(False), torch.enable_grad():
-        free = {q: data.new_tensor(rng.uniform(-1, 2, (len(points), *s))).requires_grad_() for q, s in shapes.items()}
+        free = {q: data.new_tensor(rng.uniform(-1, 2, shape)).requires_grad_() for q, shape in shapes.items()}
         residuals = constraint.residuals(known | free, data)
         slopes = [slope for row in zip(*pointwise_slopes(residuals, [*free.values()]), strict=True) for slope in row]
         sources = constraint.residuals(known | {q: 0 * value for q, value in free.items()}, data)

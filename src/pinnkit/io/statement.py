@@ -68,9 +68,7 @@ def _of_function(function: Any, problem: Problem) -> list[Any]:
     """Its operations or, if it computes outside torch, the numbers that it can reach and some of its values."""
     bound, names, points = bind(function, problem.names), problem.names, _points(problem.domain)
     arrays = {
-        q: known_value(q, names, points)
-        if q.is_known
-        else made_up((_POINTS, *(len(q.columns),) * (q.kind == "gradient")), sum(name.encode()))
+        q: known_value(q, names, points) if q.is_known else made_up(q.shape(_POINTS), sum(name.encode()))
         for name, q in bound.arguments.items()
     }
     with torch.device("cpu"), torch.no_grad(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

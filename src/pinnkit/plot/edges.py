@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.nn import HPKM, KAN, KANLayer
 
@@ -54,8 +54,7 @@ def kan(
     names: tuple[list[str], list[str]] = [], []
     if isinstance(model, Result):
         field = field or next(iter(model.problem.fields))
-        if field not in model.problem.fields:
-            raise ValueError(unknown_name(field, model.problem.fields, "field"))
+        require_names([field], model.problem.fields, "field")
         branch = model.model.locate(field)[0]
         names = branch.states or [model.problem.axes.labels[column] for column in branch.columns], branch.fields
         inputs = model.network_inputs(field) if inputs is None else inputs  # type: ignore[attr-defined]

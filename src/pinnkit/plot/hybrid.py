@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.model.contributions import hybrid_shares
 from pinnkit.model.coverage import Coverage
@@ -24,8 +24,7 @@ def contributions(solution: Result, field: str | None = None, /, axes: Any = Non
     field = field or next(iter(solution.problem.fields))
     section = Section(solution.problem, field, at)
     shares = hybrid_shares(solution.model, Coverage(solution.problem, section.points))
-    if field not in shares["mlp"]:
-        raise ValueError(unknown_name(field, shares["mlp"], "field of a hybrid"))
+    require_names([field], shares["mlp"], "field of a hybrid")
     axes = panels_or_new(axes, 3)
     name = f"log {field}" if solution.problem.fields[field].positive else field
     mlp, kan = shares["mlp"][field], shares["kan"][field]

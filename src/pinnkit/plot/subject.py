@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Points
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
-from pinnkit.problem.binding import bind
 
 Function = Callable[..., Any]
 What = str | Function | list[Any] | tuple[Any, ...] | None
@@ -44,12 +42,9 @@ class Subject:
     def truth(self, exact: Exact, section: Section, name: str | None = None) -> np.ndarray:
         """A function of the coordinates, or the one that a dict holds under the name."""
         name = name or self.name
-        if isinstance(exact, Mapping) and name not in exact:
-            raise ValueError(unknown_name(name, exact, "exact field"))
-        bound = bind(exact[name] if isinstance(exact, Mapping) else exact, self.problem.names)
-        if not bound.is_known:
-            raise ValueError("The exact solution must be a function of the coordinates alone.")
-        return bound.at(self.problem.names, Points.inside(section.points))
+        named = exact if isinstance(exact, Mapping) else {name: exact}
+        require_names([name], named, "exact field")
+        return self.problem.exact_at(named[name], section.points)
 
     def _found(self, part: str | Function, section: Section) -> np.ndarray:
         values = self.solution.evaluate(part, **section.coordinates)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.plot.canvas import axes_or_new, colour_bar, label, legend
 
 if TYPE_CHECKING:
@@ -70,8 +70,7 @@ def loss_by_xi(
 
     names = _architectures(sweep)
     architecture = names[0] if architecture is None else architecture
-    if architecture not in names:
-        raise ValueError(unknown_name(architecture, names, "architecture"))
+    require_names([architecture], names, "architecture")
     rows = [row for row in sweep if row["architecture"] == architecture]
     seed = rows[0]["seed"] if seed is None else seed
     if seed not in (seeds := sorted({row["seed"] for row in rows})):

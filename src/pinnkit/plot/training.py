@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import axes_or_new, label, legend
 
@@ -34,8 +34,7 @@ def loss(solution: Result, /, ax: Axes | None = None) -> Axes:
 
 def unknown(solution: Result, name: str, /, exact: float | None = None, ax: Axes | None = None) -> Axes:
     """A constant's path from its starting value."""
-    if name not in solution.unknowns:
-        raise ValueError(unknown_name(name, solution.unknowns, "constant"))
+    require_names([name], solution.unknowns, "constant")
     ax = axes_or_new(ax)
     path = np.array([solution.problem.unknowns[name].initial, *solution.history[f"unknown: {name}"]])
     ax.plot(path)
@@ -51,9 +50,8 @@ def fit(solution: Result, column: str | None = None, /, ax: Axes | None = None) 
     if not solution.problem.observations:
         raise ValueError("The solution holds no readings. State pk.Observations, or pass problem= to pk.load.")
     misfits = {c.readings.label: m for c, m in solution.posterior.misfits.items() if c.readings}
-    if column is not None and column not in misfits:
-        raise ValueError(unknown_name(column, misfits, "observed column"))
-    column = column or next(iter(misfits))
+    column = next(iter(misfits)) if column is None else column
+    require_names([column], misfits, "observed column")
     ax, misfit = axes_or_new(ax), misfits[column]
     readings = misfit.constraint.readings
     assert readings is not None

@@ -7,7 +7,7 @@ import numpy as np
 from pinnkit.geometry.axes import TIME, Axes
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.geometry.spelling import as_declared
 from pinnkit.problem.setting import Setting
 
@@ -16,8 +16,7 @@ _MOST_ELONGATION = 8
 
 def column_of(axes: Axes, name: str) -> int:
     name = as_declared(name, axes.labels)
-    if name not in axes.labels:
-        raise ValueError(unknown_name(name, axes.labels, "axis"))
+    require_names([name], axes.labels, "axis")
     return axes.labels.index(name)
 
 

@@ -134,11 +134,7 @@ def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
             for quantity, slope in slopes.items():
                 if max(quantity.columns, default=0) >= len(endless):
                     continue
-                order = quantity.order()
-                parts = (
-                    [quantity.columns] if quantity.kind == "derivative" else [(c,) * order for c in quantity.columns]
-                )
-                for index, own in enumerate(parts):
+                for index, own in enumerate(quantity.partials):
                     size = np.abs(slope[:, index] if slope.ndim > 1 else slope) / lengths[:, list(own)].prod(axis=1)
                     by_order = sizes.setdefault(quantity.owner, np.zeros((5, len(_DISTANCES))))
                     by_order[together[list(own)].sum()] += np.nan_to_num(size)
@@ -197,7 +193,7 @@ def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray
 def _residual_of_zero(constraint: Constraint, points: Points) -> np.ndarray:
     values = {}
     for quantity in constraint.quantities:
-        shape = (len(points), len(quantity.columns)) if quantity.kind == "gradient" else (len(points),)
+        shape = quantity.shape(len(points))
         array = known_value(quantity, constraint.names, points) if quantity.is_known else np.zeros(shape)
         values[quantity] = torch.from_numpy(array + (quantity.kind == "constant"))
     with torch.device("cpu"), np.errstate(all="ignore"):

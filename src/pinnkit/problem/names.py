@@ -40,6 +40,17 @@ class Quantity:
     def of_field(self) -> bool:
         return not self.is_known and self.kind != "constant"
 
+    @property
+    def partials(self) -> list[tuple[int, ...]]:
+        """The columns of each partial derivative that it is made of. A constant is one of order zero."""
+        if self.kind in ("derivative", "constant"):
+            return [self.columns]
+        return [] if self.is_known else [(column,) * self.order() for column in self.columns]
+
+    def shape(self, count: int) -> tuple[int, ...]:
+        """Of a quantity that is not known, at `count` points."""
+        return (count, len(self.columns)) if self.kind == "gradient" else (count,)
+
     def order(self, column: int | None = None) -> int:
         """How many times a field is differentiated, in all or along one column."""
         if self.kind == "derivative":

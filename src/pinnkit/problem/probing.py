@@ -45,8 +45,7 @@ def _made_up_values(bound: Bound, names: Names, points: Points) -> Values:
         if quantity.is_known:
             values[quantity] = torch.tensor(known_value(quantity, names, points))
         else:
-            shape = (_COUNT, len(quantity.columns)) if quantity.kind == "gradient" else (_COUNT,)
-            values[quantity] = 0.3 + 0.6 * torch.rand(shape, generator=generator, dtype=torch.float64)
+            values[quantity] = 0.3 + 0.6 * torch.rand(quantity.shape(_COUNT), generator=generator, dtype=torch.float64)
             values[quantity] = values[quantity].requires_grad_() * 1  # not a leaf, as in training
     return values
 

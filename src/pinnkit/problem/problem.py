@@ -27,7 +27,7 @@ from pinnkit.problem.setting import Setting
 from pinnkit.problem.supports import Supports
 from pinnkit.problem.terms import Equation, Observations, Term
 from pinnkit.problem.translation import Translator
-from pinnkit.sampling import Adaptive, Sampler, Uniform
+from pinnkit.sampling import Adaptive, Sampler
 
 
 class Problem(Setting):
@@ -197,8 +197,7 @@ class Problem(Setting):
     def _probed(self, constraint: Constraint) -> Constraint:
         """The constraint with its number of residuals, once its place and functions have been tried."""
         with blame(constraint.name):
-            uniform = [Uniform()] * self.axes.width
-            points = constraint.fixed or self.sample(64, np.random.default_rng(0), constraint.place, uniform)
+            points = constraint.fixed or self.scatter(64, np.random.default_rng(0), constraint.place)
             if not len(points):
                 raise ValueError(f"Its place holds no point of the domain {self.domain}. Check its on=.")
             for field in {q.owner for q in constraint.quantities} & set(self.supports):

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Place, Points
+from pinnkit.problem.binding import bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.formula import Formula
 from pinnkit.problem.names import Names
-from pinnkit.sampling import Sampler, Sobol
+from pinnkit.sampling import Sampler, Sobol, Uniform
 from pinnkit.sampling.drawing import Drawer
 
 
@@ -55,6 +57,11 @@ class Setting:
         """The observed columns that are to be fitted. Those of weight zero are only watched."""
         return [c for c in self.constraints if c.kind == "observation" and c.term.weight != 0]
 
+    @property
+    def conditions(self) -> list[Constraint]:
+        """The boundary and initial conditions that count."""
+        return [c for c in self.constraints if c.kind in ("boundary", "initial") and c.term.weight != 0]
+
     @cached_property
     def periodic(self) -> Mapping[str, tuple[int, ...]]:
         """The columns along which each field repeats, exactly or by training. A law repeats where its fields do."""
@@ -83,6 +90,17 @@ class Setting:
         samplers, radial = samplers or [Sobol()] * self.axes.width, exterior_columns(self.domain)
         drawer = Drawer(samplers, self.centre, self.spread, rng, 1.0 if radial else self.tail_stretch, radial)
         return (place or self.domain).sample(count, drawer)
+
+    def scatter(self, count: int, rng: np.random.Generator, place: Place | None) -> Points:
+        """Independent random points."""
+        return self.sample(count, rng, place, [Uniform()] * self.axes.width)
+
+    def exact_at(self, function: Any, points: np.ndarray) -> np.ndarray:
+        """An exact solution at `(N, columns)` points."""
+        bound = bind(function, self.names)
+        if not bound.is_known:
+            raise ValueError("The exact solution must be a function of the coordinates alone.")
+        return bound.at(self.names, Points.inside(points))
 
     def region(self, field: str) -> Domain:
         """Where a field lives."""

@@ -11,12 +11,9 @@ import scipy.special as sp
 import sympy
 
 
-def _real(values: np.ndarray) -> np.ndarray:
-    return np.where(values.imag == 0, values.real, np.nan)
-
-
 def _lambert_w(z: np.ndarray, branch: Any = 0) -> np.ndarray:
-    return _real(sp.lambertw(z, np.asarray(branch).astype(int)))
+    values = sp.lambertw(z, np.asarray(branch).astype(int))
+    return np.where(values.imag == 0, values.real, np.nan)
 
 
 # By SymPy's name, and with its order of arguments.

@@ -6,7 +6,7 @@ import numpy as np
 
 from pinnkit.geometry.box import Box
 from pinnkit.geometry.domain import Domain, multiply
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field
@@ -14,8 +14,7 @@ from pinnkit.problem.fields import Field
 
 def subdomain(region: Domain, domain: Domain) -> Domain:
     """The region's part of the domain. Axes that the region lacks run their full range."""
-    if strangers := [name for name in region.axes if name not in domain.axes]:
-        raise ValueError(unknown_name(strangers[0], domain.axes, "axis"))
+    require_names(region.axes, domain.axes, "axis")
     missing = {name: ends for name, ends in domain.bounds.items() if name not in region.axes}
     if missing or isinstance(region, Box):
         region = multiply([region, *([Box.on(domain.axes, missing)] if missing else [])], domain.axes)

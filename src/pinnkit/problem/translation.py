@@ -11,7 +11,7 @@ import numpy as np
 from pinnkit.geometry.axes import TIME, as_floats
 from pinnkit.geometry.clipping import clip
 from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names, unknown_name
 from pinnkit.geometry.places import Place, Points
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import Bound, ProblemError, bind, identity
@@ -86,8 +86,7 @@ class Translator:
         if isinstance(term, Dirichlet | Neumann | Robin | Initial):
             return self._conditions(term, name)
         if isinstance(term, Periodic):
-            if term.axis not in self.names.axes:
-                raise ValueError(unknown_name(str(term.axis), self.names.axes, "axis"))
+            require_names([term.axis], self.names.axes, "axis")
             columns = self.names.axes.columns(term.axis)
             return [constraint for column in columns for constraint in self._periodic(term, name, column, equations)]
         if isinstance(term, Interface):
@@ -109,8 +108,7 @@ class Translator:
     def _place(self, term: Term, default: Place) -> Place:
         if term.on is None:
             return default
-        if strangers := [name for name in term.on.axes if name not in self.names.axes]:
-            raise ValueError(unknown_name(strangers[0], self.names.axes, "axis"))
+        require_names(term.on.axes, self.names.axes, "axis")
         return clip(term.on, self.domain)
 
     def _expression(self, term: Equation | Integral, name: str) -> Constraint:
@@ -198,8 +196,7 @@ class Translator:
         period = self.domain.high[column] - self.domain.low[column]
         if np.isinf(period) or term.on is not None:
             raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
-        if strangers := [field for field in self._fields_of(term) if field not in self.names.inputs]:
-            raise ValueError(unknown_name(strangers[0], self.names.inputs, "field"))
+        require_names(self._fields_of(term), self.names.inputs, "field")
         start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
         parts, used = [], [quantity for equation in equations for quantity in equation.quantities]
         axis = self.names.declared(term.axis)
@@ -229,8 +226,7 @@ class Translator:
 
     def _interface(self, term: Interface, name: str) -> Constraint:
         fields = self.names.declared(term.first), self.names.declared(term.second)
-        if strangers := [field for field in fields if field not in self.names.inputs]:
-            raise ValueError(unknown_name(str(strangers[0]), self.names.inputs, "field"))
+        require_names(fields, self.names.inputs, "field")
         homes = [self.supports[field] for field in fields if field in self.supports]
         if fields[0] == fields[1] or (term.on is None and len(homes) < 2):
             raise ValueError('It joins two fields on two subdomains. State each as pk.Field("T1", on=subdomain).')
@@ -278,8 +274,7 @@ class Translator:
         axes = self.names.axes
         by_axis = sampler if isinstance(sampler, Mapping) else dict.fromkeys(axes, sampler or Adaptive())
         for axis, choice in by_axis.items():
-            if axis not in axes:
-                raise ValueError(unknown_name(axis, axes, "axis"))
+            require_names([axis], axes, "axis")
             if not isinstance(choice, Sampler):
                 raise TypeError(f"sampler= needs a sampler such as pk.sampling.Sobol(); got {choice!r}.")
         by_axis = {self.names.declared(axis): choice for axis, choice in by_axis.items()}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 Spectrum = Callable[[np.ndarray], np.ndarray]
 
@@ -18,8 +19,6 @@ class PeriodicEvolution:
     @cached_property
     def _table(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """Cox and Matthews' fourth-order steps, whose weights are means round a circle so that nothing cancels."""
-        from scipy.interpolate import RectBivariateSpline
-
         k, h = np.pi * np.arange(self.modes // 2 + 1), 1 / self.steps
         x, rate, factor = np.linspace(-1, 1, self.modes + 1), h * self.linear(k), self.factor(k)
         z = rate[:, None] + np.exp(2j * np.pi * (np.arange(32) + 0.5) / 32)
@@ -41,7 +40,7 @@ class PeriodicEvolution:
             if step % (self.steps // 200) == 0:
                 rows.append(np.fft.irfft(v))
         values = np.pad(rows, ((0, 0), (0, 1)), mode="wrap")
-        return RectBivariateSpline(np.linspace(0, 1, len(rows)), x, values, kx=5, ky=5).ev
+        return scipy.interpolate.RectBivariateSpline(np.linspace(0, 1, len(rows)), x, values, kx=5, ky=5).ev
 
     def __call__(self, x: np.ndarray, t: np.ndarray) -> np.ndarray:
         return self._table(t, x)

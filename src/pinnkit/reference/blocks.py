@@ -57,8 +57,9 @@ class RowBlock:
         starts = [statement.fields.index(derivative.owner) * grid.size for derivative in derivatives]
         self._spans = [slice(start, start + grid.size) for start in starts]
         self._levels = [0 if self._time is None else d.orders[self._time] for d in derivatives]
-        bounds = [b for p in constraint.parts for b in (*p.expressions, *p.coefficients, p.target) if b]
-        asked = {c for b in bounds for q in b.arguments.values() if q.kind == "coordinate" for c in q.columns}
+        asked = {
+            c for b in constraint.functions for q in b.arguments.values() if q.kind == "coordinate" for c in q.columns
+        }
         has_given_field = any(other.owner not in statement.problem.unknowns for other in self.function.others)
         self._is_timed = self._time is not None and (self._time in asked or has_given_field)
         self._setting: tuple | None = None

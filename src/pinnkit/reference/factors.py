@@ -13,14 +13,15 @@ _TINY_PIVOT = 1e-30
 
 class Factors(ABC):
     size: int
+    _absolute: "np.ndarray | scipy.sparse.csc_array"
 
     @abstractmethod
     def solve(self, right: np.ndarray) -> np.ndarray:
         """J⁻¹ right. It may overwrite `right`."""
 
-    @abstractmethod
     def magnitude(self, state: np.ndarray) -> np.ndarray:
         """|J| state, which sets the size of each row's rounding error."""
+        return self._absolute @ state
 
     def null_vector(self, passes: int) -> np.ndarray | None:
         """A vector that the matrix sends to zero within rounding, if there is one.
@@ -49,14 +50,9 @@ class DenseFactors(Factors):
     def solve(self, right: np.ndarray) -> np.ndarray:
         return scipy.linalg.lapack.dgetrs(self._lu, self._pivots, self._scales * right)[0]
 
-    def magnitude(self, state: np.ndarray) -> np.ndarray:
-        return self._absolute @ state
-
 
 class SparseFactors(Factors):
     def __init__(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> None:
-        from scipy.sparse.linalg import splu  # a slow import
-
         matrix = scipy.sparse.csc_array((values, (rows, columns)), shape=(size, size))
         matrix.eliminate_zeros()
         self.size, self._absolute = size, abs(matrix)
@@ -66,16 +62,13 @@ class SparseFactors(Factors):
         is_strong = (np.abs(matrix.diagonal()) < 0.3).sum() <= 4
         options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0.01} if is_strong else {}
         try:
-            self._lu = splu(matrix, **options)
+            self._lu = scipy.sparse.linalg.splu(matrix, **options)
         except RuntimeError:  # exactly singular: move it by a rounding error, so that it shows its null vector
             noise = np.random.default_rng(0).uniform(2e-16, 5e-16, size)
-            self._lu = splu((matrix + scipy.sparse.diags_array(noise)).tocsc())
+            self._lu = scipy.sparse.linalg.splu((matrix + scipy.sparse.diags_array(noise)).tocsc())
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         return self._lu.solve(self._scales * right)
-
-    def magnitude(self, state: np.ndarray) -> np.ndarray:
-        return self._absolute @ state
 
 
 class TridiagonalFactors(Factors):

@@ -11,14 +11,11 @@ from pinnkit.reference.statement import Residual, Statement
 _MOST_ITERATIONS = 50
 
 
-def time_derivative(statement: Statement, field: str, order: int) -> Derivative:
-    return Derivative(field, tuple(order * (c == statement.time) for c in range(statement.problem.axes.width)))
-
-
 def needed_at_start(statement: Statement) -> list[Derivative]:
     """Each field's time derivatives below its order in time."""
     orders = {field: statement.order(field, statement.time) for field in statement.fields}
-    return [time_derivative(statement, field, k) for field, order in orders.items() for k in range(order)]
+    is_time = [column == statement.time for column in range(statement.problem.axes.width)]
+    return [Derivative(f, tuple(k * own for own in is_time)) for f, order in orders.items() for k in range(order)]
 
 
 class InitialState:

@@ -57,10 +57,8 @@ class Fit(GridSolution):
         if name not in names:
             return super().interpolate(name, points)
         value = Derivative(name, (0,) * points.shape[1])
-        return np.concatenate(
-            [given(value, part) for part in np.array_split(points, 1 + len(points) // 2**14) if len(part)]
-            or [np.empty(0)]
-        )
+        parts = np.array_split(points, 1 + len(points) // 2**14)
+        return np.concatenate([given(value, part) for part in parts]) if len(points) else np.empty(0)
 
 
 def invert(

@@ -165,7 +165,7 @@ class Layout:
         for seam in seams:
             if (kept := free[seam.rows]).any():
                 free[seam.rows] = False
-                self.seams.append(seam.only(kept))
+                self.seams.append(replace(seam, before=seam.before[kept], rows=seam.rows[kept]))
 
 
 def _sites(condition: Residual) -> list[Points]:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.parameters import ParameterVector
@@ -88,8 +89,6 @@ class ForwardMisfit:
         limit: int = 100,
     ) -> np.ndarray:
         """The nearest minimum over some entries and some readings, or all."""
-        from scipy.optimize import least_squares  # a slow import
-
         free = np.arange(len(vector)) if entries is None else entries
         kept = slice(None) if rows is None else rows
         unit, sizes = np.linalg.norm(self.spread / self.sigma), self.parameters.sizes(vector)[free]
@@ -100,7 +99,7 @@ class ForwardMisfit:
         if not np.isfinite(self(vector)).all():
             return vector
         # In these variables the first trust region changes each parameter by about its own size.
-        found = least_squares(
+        found = scipy.optimize.least_squares(
             lambda change: self(whole(change))[kept] / unit,
             np.zeros(len(free)),
             lambda change: self.jacobian(whole(change), free)[kept] * sizes / unit,

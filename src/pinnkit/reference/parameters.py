@@ -10,7 +10,6 @@ import numpy as np
 from pinnkit.geometry.functions import unknown_name
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint, Part
-from pinnkit.problem.fields import Unknown
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Term
@@ -61,7 +60,7 @@ class ParameterVector:
         self.series: dict[str, Series] = {}
         self.spans: dict[str, slice] = {}
         self._starts = [self.scales[name].free(unknown.initial) for name, unknown in problem.unknowns.items()]
-        self._typical = [_typical_size(unknown) for unknown in problem.unknowns.values()]
+        self._typical = [abs(unknown.initial) or 1.0 for unknown in problem.unknowns.values()]
         solved = _solved_fields(problem)
         self.statement = Statement(problem, solved).square()
         self.fields = [name for name in problem.fields if name not in solved]
@@ -178,10 +177,6 @@ class ParameterVector:
                 ):
                     return False
         return True
-
-
-def _typical_size(unknown: Unknown) -> float:
-    return abs(unknown.initial) or 1.0
 
 
 def _solved_fields(problem: Problem) -> list[str]:

@@ -34,17 +34,6 @@ def nothing_given(derivative: Derivative, points: np.ndarray) -> np.ndarray:
     raise KeyError(derivative.owner)
 
 
-def derivatives_in(quantity: Quantity, width: int) -> list[Derivative]:
-    """The partial derivatives that a quantity is made of."""
-    if quantity.is_known:
-        return []
-    if quantity.kind in ("derivative", "constant"):
-        groups = [quantity.columns]
-    else:
-        groups = [(column,) * quantity.order() for column in quantity.columns]
-    return [Derivative(quantity.owner, tuple(group.count(c) for c in range(width))) for group in groups]
-
-
 @contextmanager
 def _on_cpu(*, differentiate: bool) -> Iterator[None]:
     """Shield the user's function from the caller's default device and gradient mode."""
@@ -63,7 +52,11 @@ class Pointwise:
 
     def __init__(self, constraint: Constraint, points: Points, fields: Collection[str]) -> None:
         self.constraint, self.points = constraint, points
-        self._pieces = {q: derivatives_in(q, constraint.names.axes.width) for q in constraint.quantities}
+        columns = range(constraint.names.axes.width)
+        self._pieces = {
+            q: [Derivative(q.owner, tuple(map(own.count, columns))) for own in q.partials]
+            for q in constraint.quantities
+        }
         needed = dict.fromkeys(piece for pieces in self._pieces.values() for piece in pieces)
         self.derivatives = [derivative for derivative in needed if derivative.owner in fields]
         self.others = [derivative for derivative in needed if derivative.owner not in fields]

@@ -1,7 +1,7 @@
 """The rows that join the pieces of a cut axis."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,9 +18,6 @@ class Seam:
     order: int
     before: np.ndarray
     rows: np.ndarray
-
-    def only(self, kept: np.ndarray) -> "Seam":
-        return replace(self, before=self.before[kept], rows=self.rows[kept])
 
     def entries(self, grid: Grid) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The Jacobian's rows, columns and values."""

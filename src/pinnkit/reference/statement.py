@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.box import Box
@@ -86,9 +87,7 @@ def _best_pairs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns, each used once, with the highest total score."""
     if scores.size == 1:
         return np.zeros(1, np.intp), np.zeros(1, np.intp)
-    from scipy.optimize import linear_sum_assignment  # a slow import
-
-    return linear_sum_assignment(scores, maximize=True)
+    return scipy.optimize.linear_sum_assignment(scores, maximize=True)
 
 
 class Statement:

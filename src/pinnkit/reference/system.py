@@ -219,22 +219,10 @@ class System:
         for equation, multiplier in zip(self.layout.pinned, state[self.layout.free.size :], strict=True):
             residual = self.statement.equations[equation]
             block = next(block for block in self.blocks if block.constraint is residual.constraint)
-            sizes = dict(
-                zip(
-                    self.statement.fields,
-                    (np.ptp(f) + 1e-6 * np.abs(f).max() for f in self.fields(state)),
-                    strict=True,
-                )
-            )
-            terms = sum(
-                np.abs(slope) * (np.abs(value) + sizes[d.owner] / np.prod(lengths**d.orders))
-                for d, slope, value in zip(
-                    block.function.derivatives,
-                    block.slopes[residual.component],
-                    block.values([state]),
-                    strict=True,
-                )
-            )
+            fields = zip(self.statement.fields, self.fields(state), strict=True)
+            sizes = {name: np.ptp(values) + 1e-6 * np.abs(values).max() for name, values in fields}
+            typical = [sizes[d.owner] / np.prod(lengths**d.orders) for d in block.function.derivatives]
+            terms = (np.abs(block.slopes[residual.component]) * (np.abs(block.values([state])) + np.c_[typical])).sum(0)
             if abs(multiplier) > _LARGEST_PIN_SOURCE * np.mean(terms):
                 raise OutOfReach(
                     f"The conditions contradict equation {residual.constraint.name!r}: it must be changed by "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.sampling.samplers import Exponential, Normal, Sampler
 
@@ -16,12 +17,10 @@ _FLUNG_SHARE = 0.4
 
 def unit_points(design: str, count: int, width: int, rng: np.random.Generator) -> np.ndarray:
     """`(count, width)` points strictly inside the unit cube."""
-    from scipy.stats import qmc  # a slow import, so it waits until points are needed
-
     if design == "sobol" and 4 * count > width:  # fewer points gain nothing from a design that is dear to set up
-        unit = qmc.Sobol(width, rng=rng).random_base2((count - 1).bit_length())[:count]
+        unit = scipy.stats.qmc.Sobol(width, rng=rng).random_base2((count - 1).bit_length())[:count]
     elif design == "latin":
-        unit = qmc.LatinHypercube(width, rng=rng).random(count)
+        unit = scipy.stats.qmc.LatinHypercube(width, rng=rng).random(count)
     else:
         unit = rng.random((count, width))
     return unit.clip(1e-12, 1 - 1e-12)

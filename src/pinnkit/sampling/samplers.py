@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,8 @@ class Normal(Sampler):
             raise ValueError(f"Normal needs a finite mean and a positive std; got {self.mean}, {self.std}.")
 
     def quantile(self, unit: np.ndarray, low: float, high: float) -> np.ndarray:
-        from scipy.stats import truncnorm
-
         ends = (np.array([low, high]) - self.mean) / self.std
-        return truncnorm.ppf(unit, *ends, loc=self.mean, scale=self.std)
+        return scipy.stats.truncnorm.ppf(unit, *ends, loc=self.mean, scale=self.std)
 
 
 @dataclass(frozen=True)

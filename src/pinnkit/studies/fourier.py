@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
 from pinnkit.problem.setting import Setting
@@ -30,8 +30,7 @@ def spectrum(
     """
     problem = solution.problem
     field = field or next(iter(problem.fields))
-    if field not in problem.fields:
-        raise ValueError(unknown_name(field, problem.fields, "field"))
+    require_names([field], problem.fields, "field")
     if not isinstance(count, numbers.Integral) or count < 2:
         raise ValueError(f"count= needs a whole number of points from 2 up; got {count!r}.")
     start, end = _ends(problem, field, along, at)
@@ -60,8 +59,7 @@ def _ends(problem: Setting, field: str, along: str | None, at: dict[str, Any]) -
     labels = [problem.axes.labels[c] for axis in problem.names.axes_of(field) for c in problem.axes.columns(axis)]
     section = Section(problem, field, at, resolution=2)
     along = along or min(section.names, key=labels.index)
-    if along not in labels:
-        raise ValueError(unknown_name(along, labels, "axis"))
+    require_names([along], labels, "axis")
     while section.names != [along]:
         at = at | {name: grid.mean() for name, grid in zip(section.names, section.grids, strict=True) if name != along}
         section = Section(problem, field, at, resolution=2)

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 
 from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Points
-from pinnkit.problem.binding import bind
 from pinnkit.problem.setting import Setting
 from pinnkit.problems.case import Case
-from pinnkit.sampling import Uniform
 
 Exact = Callable[..., Any] | Mapping[str, Callable[..., Any]] | Case
 
@@ -19,7 +16,7 @@ def unseen_points(problem: Setting, case: object = None, count: int = 10_000) ->
     """Random points from a stream that training does not use, in the window of `case` if it has one."""
     window = case.window if isinstance(case, Case) else None
     rng = np.random.default_rng([20_270_103, 1])
-    return problem.sample(count, rng, window, [Uniform()] * problem.axes.width).coordinates
+    return problem.scatter(count, rng, window).coordinates
 
 
 def exact_values(problem: Setting, exact: Exact, points: np.ndarray) -> dict[str, np.ndarray]:
@@ -29,10 +26,7 @@ def exact_values(problem: Setting, exact: Exact, points: np.ndarray) -> dict[str
     for field, function in (exact if isinstance(exact, Mapping) else {next(iter(problem.fields)): exact}).items():
         if field not in problem.fields:
             raise ValueError(f"exact: {unknown_name(field, problem.fields, 'field')}")
-        bound = bind(function, problem.names)
-        if not bound.is_known:
-            raise ValueError("The exact solution must be a function of the coordinates alone.")
-        values[field] = bound.at(problem.names, Points.inside(points))
+        values[field] = problem.exact_at(function, points)
     return values
 
 

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry.axes import TIME
 from pinnkit.geometry.curves import as_pairs
@@ -17,7 +18,6 @@ from pinnkit.problem.scan.feature import SHARP, Feature, Kind
 from pinnkit.problem.scan.known import KnownPart
 from pinnkit.problem.scan.measuring import NARROW
 from pinnkit.problem.setting import Setting
-from pinnkit.sampling import Uniform
 
 _MOST_COLUMNS = 4
 _MOST_CORNERS = 32
@@ -31,14 +31,12 @@ def _faces(place: Place) -> Sequence[Patch]:
 
 def _meetings(problem: Setting, first: Constraint, second: Constraint) -> Iterator[tuple[Points, Points, np.ndarray]]:
     """Points where two places meet, as each of them reaches those, and the columns across the edge."""
-    rng, uniform = np.random.default_rng(0), [Uniform()] * problem.axes.width
+    rng = np.random.default_rng(0)
     mine, theirs = _faces(first.place), _faces(second.place)
     for one, other in combinations(mine, 2) if first is second else ((a, b) for a in mine for b in theirs):
         low, high = np.maximum(one.low, other.low), np.minimum(one.high, other.high)
         if (low <= high).all() and (low < high).sum() < first.place.dimension and np.isfinite(low[low == high]).all():
-            edge = problem.sample(
-                8, rng, Patches(problem.axes, [Patch(low, high, 0 * one.normal)], 0 * one.normal), uniform
-            )
+            edge = problem.scatter(8, rng, Patches(problem.axes, [Patch(low, high, 0 * one.normal)], 0 * one.normal))
             inward = [((face.high > high) * 1.0 - (face.low < low)) * 1e-10 * problem.spread for face in (one, other)]
             sides = [
                 Points(edge.coordinates + step, edge.normals + face.normal)
@@ -48,7 +46,7 @@ def _meetings(problem: Setting, first: Constraint, second: Constraint) -> Iterat
     if not (mine and theirs) and {first.kind, second.kind} == {"initial", "boundary"}:
         (column,), wall = problem.axes.columns(TIME), first if first.kind == "boundary" else second
         start = problem.domain.low[column]
-        edge = problem.sample(16, rng, wall.place.during(column, start, start), uniform)
+        edge = problem.scatter(16, rng, wall.place.during(column, start, start))
         yield edge, edge, np.arange(problem.axes.width) == column
 
 
@@ -57,10 +55,9 @@ def disagreements(known: KnownPart) -> Iterator[Feature]:
     problem = known.problem
     stated: list[tuple[Constraint, str, Bound]] = [
         (c, part.stated.owner, part.target)
-        for c in problem.constraints
+        for c in problem.conditions
         for part in c.parts
-        if c.kind in ("boundary", "initial") and c.term.weight != 0 and c.place.dimension
-        if part.target and part.stated and part.stated.of_field and part.stated.order() == 0
+        if c.place.dimension and part.target and part.stated and part.stated.of_field and part.stated.order() == 0
     ]
     pairs = [*combinations(stated, 2), *((own, own) for own in stated if own[2].arguments)]
     for (first, field, mine), (second, other, theirs) in pairs if problem.axes.width <= _MOST_COLUMNS else ():
@@ -92,7 +89,7 @@ def _of_factor(problem: Setting, factor: Domain, kind: Kind, centre: np.ndarray,
 
 def small_places(problem: Setting) -> Iterator[Feature]:
     """Terms that hold on a small part of a face, or for a short time."""
-    for constraint in (c for c in problem.constraints if c.kind in ("boundary", "initial") and c.term.weight != 0):
+    for constraint in problem.conditions:
         for chart in (chart for chart in constraint.place.charts if (chart.low <= chart.high).all()):
             halves, pinned = (chart.high - chart.low) / 2, chart.low == chart.high
             if (~pinned & (halves < NARROW * problem.spread)).any() and np.isfinite(chart.low[pinned]).all():
@@ -103,8 +100,6 @@ def small_places(problem: Setting) -> Iterator[Feature]:
 
 def shapes(problem: Setting) -> Iterator[Feature]:
     """Small holes and parts, and the corners of a plane region that point into it."""
-    from scipy.spatial import KDTree  # a slow import
-
     for factor in dict.fromkeys(f for region in (problem.domain, *problem.supports.values()) for f in region.factors):
         spread = problem.spread[factor.axes.columns_in(problem.axes)]
         for operand in factor.operands[:_MOST_CORNERS]:
@@ -113,7 +108,7 @@ def shapes(problem: Setting) -> Iterator[Feature]:
                 yield _of_factor(problem, factor, "peak", centre, widths, "the domain has a small shape")
         if len(factor.axes.space_columns) == factor.axes.width == 2 and (curves := factor.outline):
             ends, starts = as_pairs(curves.point(1)), as_pairs(curves.point(0))
-            turns = np.angle(curves.normal(0)[KDTree(starts).query(ends)[1]] / curves.normal(1))
+            turns = np.angle(curves.normal(0)[scipy.spatial.KDTree(starts).query(ends)[1]] / curves.normal(1))
             for row in np.argsort(turns)[: min((turns < -0.3).sum(), _MOST_CORNERS)].tolist():
                 what = "the domain has a re-entrant corner"
                 yield _of_factor(problem, factor, "corner", ends[row], 2 * SHARP * spread, what)

@@ -62,7 +62,7 @@ class Grading:
 
     def __init__(self, problem: Setting, features: Sequence[Feature], place: Place) -> None:
         self.problem, self.zones = problem, list[_Zone]()
-        charts = [chart for chart in place.charts if not chart.extra] if place.dimension else []
+        charts = place.own_charts if place.dimension else []
         sizes = np.array([chart.size if place.by_size and np.isfinite(chart.size) else 1.0 for chart in charts])
         accepted = sizes @ [self._acceptance(chart) if features else 1.0 for chart in charts]
         levels = max(1, _MOST_ZONES // max(len(features), 1))

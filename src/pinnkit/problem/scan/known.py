@@ -14,7 +14,6 @@ from pinnkit.problem.binding import Bound, known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.setting import Setting
-from pinnkit.sampling import Uniform
 
 
 @contextmanager
@@ -35,8 +34,7 @@ def stated_values(problem: Setting, constraints: Sequence[Constraint]) -> dict[s
             if constraint.readings:
                 values[part.stated.owner].append(np.resize(constraint.readings.values, 32))
             elif part.target:
-                uniform = [Uniform()] * problem.axes.width
-                points = problem.sample(32, np.random.default_rng(0), constraint.place, uniform)
+                points = problem.scatter(32, np.random.default_rng(0), constraint.place)
                 values[part.stated.owner].append(np.nan_to_num(part.target.at(problem.names, points), False, 0, 0, 0))
     guesses = {name: np.array([field.guess or float(field.positive)]) for name, field in problem.fields.items()}
     return {field: np.concatenate(own) if own else guesses[field] for field, own in values.items()}
@@ -67,8 +65,7 @@ class KnownPart:
             if quantity.is_known:
                 values[quantity] = torch.tensor(np.asarray(known_value(quantity, self.problem.names, points)))
             else:
-                shape = (len(points), len(quantity.columns)) if quantity.kind == "gradient" else (len(points),)
-                value = self._value(quantity, index, is_perturbed)
+                shape, value = quantity.shape(len(points)), self._value(quantity, index, is_perturbed)
                 values[quantity] = torch.full(shape, value, dtype=torch.float64, requires_grad=True)
         return values
 

@@ -12,16 +12,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
     from matplotlib.figure import Figure
+else:  # matplotlib is slow to import, so annotations do without it
+    Axes = Figure = Any
 
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
 
 
-def panels(count: int) -> tuple[Figure, list[Axes]]:
+def new_figure(width: float, height: float) -> Figure:
     import matplotlib.pyplot as plt  # a slow import, so it waits until something is drawn
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def panels(count: int) -> tuple[Figure, list[Axes]]:
 
     columns = count if count <= 3 else math.ceil(count / math.ceil(count / 3))
     rows = math.ceil(count / columns)
-    figure = plt.figure(figsize=(4.8 * columns, 3.7 * rows))
+    figure = new_figure(4.8 * columns, 3.7 * rows)
     figure.set_layout_engine("constrained", w_pad=0.08)  # room between a colour bar and the next panel's label
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 

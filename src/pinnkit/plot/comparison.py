@@ -1,14 +1,12 @@
 """Several solutions side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from pinnkit.inference.result import Result
-from pinnkit.plot.canvas import colours_for, legend
+from pinnkit.plot.canvas import colours_for, legend, new_figure
 from pinnkit.plot.subject import Exact, Subject
 
 
@@ -52,10 +50,8 @@ def solutions(
 
 
 def _grid(axes: Any, columns: int) -> np.ndarray:
-    import matplotlib.pyplot as plt  # a slow import
-
     if axes is None:
-        axes = plt.subplots(2, columns, figsize=(3.7 * columns + 0.6, 6.4), layout="constrained")[1]
+        axes = new_figure(3.7 * columns + 0.6, 6.4).subplots(2, columns)
     if np.shape(axes) != (2, columns):
         raise ValueError(f"axes= needs 2 rows of {columns}, as from plt.subplots(2, {columns}); got {np.shape(axes)}.")
     return np.asarray(axes)

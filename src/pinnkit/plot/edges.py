@@ -1,10 +1,8 @@
 """A diagram of a KAN's learned edge functions."""
 
-from __future__ import annotations
-
 import numbers
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +12,7 @@ from pinnkit.geometry.axes import as_floats
 from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.nn import HPKM, KAN, KANLayer
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pinnkit.plot.canvas import Axes, new_figure
 
 # The diagram is one unit wide.
 _LAYER_HEIGHT, _LARGEST_BOX = 0.2, 0.075
@@ -47,8 +43,6 @@ def kan(
         the first layer's grid. Each curve spans the values that reach its edge, and is stretched to fill its box.
     most: how many edges to show in each layer. Those that vary most are shown, and are the most opaque.
     """
-    import matplotlib.pyplot as plt  # a slow import
-
     if not isinstance(most, numbers.Integral) or most < 1:
         raise ValueError(f"most= needs a whole number of edges from 1 up; got {most!r}.")
     names: tuple[list[str], list[str]] = [], []
@@ -63,7 +57,7 @@ def kan(
     edges = _strongest_edges(layers, _checked_inputs(layers[0], inputs), most)
     widths = [layers[0].widths[0], *(layer.widths[1] for layer in layers)]
     if ax is None:
-        ax = plt.subplots(figsize=(11, 1 + 11 * _LAYER_HEIGHT * len(layers)), layout="constrained")[1]
+        ax = new_figure(11, 1 + 11 * _LAYER_HEIGHT * len(layers)).subplots()
     for depth, shown in enumerate(edges):
         _draw_edges(ax, shown, depth, _slots(widths[depth]), _slots(widths[depth + 1]))
     for depth, width in enumerate(widths):

@@ -1,15 +1,10 @@
 """Fields and their errors. Keyword arguments name axes: a number holds one fixed, and a pair sets its range."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pinnkit.inference.result import Result
-from pinnkit.plot.canvas import axes_or_new, legend
+from pinnkit.plot.canvas import Axes, axes_or_new, legend
 from pinnkit.plot.subject import Exact, Subject, What
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def field(solution: Result, what: What = None, /, ax: Axes | None = None, **at: Any) -> Axes:

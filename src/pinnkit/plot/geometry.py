@@ -1,9 +1,7 @@
 """A domain with the points of each term and the outward normals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +9,11 @@ from pinnkit.geometry.domain import Domain
 from pinnkit.geometry.places import Points
 from pinnkit.inference.result import Result
 from pinnkit.objective.collocation import default_count
-from pinnkit.plot.canvas import BESIDE, label, legend
+from pinnkit.plot.canvas import BESIDE, Axes, label, legend, new_figure
 from pinnkit.plot.section import Section
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
 from pinnkit.problem.focus import find_focus
 from pinnkit.problem.setting import Setting
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ROWS, _BOUNDARY_POINTS, _MOST_POINTS, _ARROWS = 1000, 250, 20_000, 64
 _ARROW_LENGTH, _MARGIN = 0.06, 0.09  # as shares of the view
@@ -31,7 +26,7 @@ def domain(problem: Setting | Domain, /, along: Sequence[str] | None = None, ax:
     """
     if isinstance(problem, Domain):
         problem = Setting(problem, [], {})
-        problem.centre, problem.spread = find_focus(problem.domain, None, [])
+        problem.centre, problem.spread, _ = find_focus(problem.domain, None, [])
     if not isinstance(problem, Setting):
         raise TypeError(
             f"plot.domain needs a problem or a domain; got {type(problem).__name__}. "
@@ -79,11 +74,9 @@ def _columns(problem: Setting, along: Sequence[str] | None, ax: Axes | None) -> 
 
 
 def _scatter(problem: Setting, clouds: Mapping[str, Points], along: Sequence[str] | None, ax: Any, title: str) -> Axes:
-    import matplotlib.pyplot as plt  # a slow import
-
     columns = _columns(problem, along, ax)
     if ax is None:
-        figure = plt.figure(figsize=(6.4, 4.6 if len(columns) > 1 else 2.4), layout="constrained")
+        figure = new_figure(6.4, 4.6 if len(columns) > 1 else 2.4)
         ax = figure.add_subplot(projection="3d" if len(columns) == 3 else None)
     low, high = (corner[columns] for corner in window(problem, [problem.domain]))
     to_scale = is_to_scale(problem, columns, high - low)

@@ -1,19 +1,14 @@
 """The two branches of a hybrid, and the ξ that mixes them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
 from pinnkit.model.contributions import hybrid_shares
 from pinnkit.model.coverage import Coverage
-from pinnkit.plot.canvas import axes_or_new, label, panels_or_new
+from pinnkit.plot.canvas import Axes, axes_or_new, label, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.sweeps import XI_LABEL
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def contributions(solution: Result, field: str | None = None, /, axes: Any = None, **at: Any) -> list[Axes]:

@@ -1,24 +1,19 @@
 """A picture in a notebook that follows training."""
 
-from __future__ import annotations
-
 import io
 import math
 import sys
 import time
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pinnkit.inference.result import Result
-from pinnkit.plot.canvas import panels
+from pinnkit.plot.canvas import Figure, panels
 from pinnkit.plot.fields import field
 from pinnkit.plot.training import loss
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _PAUSE_PER_DRAWING = 4  # keeps drawing to a fifth of the time
 

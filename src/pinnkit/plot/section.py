@@ -1,21 +1,16 @@
 """A line or plane through a domain, to draw a field on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pinnkit.geometry.domain import Domain
 from pinnkit.model.coverage import Coverage
-from pinnkit.plot.canvas import colour_bar, colours_for, label
+from pinnkit.plot.canvas import Axes, colour_bar, colours_for, label
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
 from pinnkit.problem.setting import Setting
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _BISECTIONS = 6
 

@@ -10,14 +10,13 @@ import numpy as np
 
 from pinnkit.geometry.axes import TIME
 from pinnkit.inference.result import Result
-from pinnkit.plot.canvas import axes_or_new, colours_for, legend, panels_or_new
+from pinnkit.plot.canvas import Axes, axes_or_new, colours_for, legend, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.subject import Subject, What
 from pinnkit.plot.view import column_of
 
 if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation
-    from matplotlib.axes import Axes
 
 Values = int | Sequence[float] | np.ndarray
 

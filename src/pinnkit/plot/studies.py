@@ -1,17 +1,12 @@
 """Pictures of the tables that studies return."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from pinnkit.plot.canvas import axes_or_new, label, legend
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pinnkit.plot.canvas import Axes, axes_or_new, label, legend
 
 Rows = Sequence[Mapping[str, Any]]
 

@@ -1,17 +1,12 @@
 """Pictures of a sweep over ξ."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from pinnkit.geometry.functions import require_names
-from pinnkit.plot.canvas import axes_or_new, colour_bar, label, legend
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pinnkit.plot.canvas import Axes, axes_or_new, colour_bar, label, legend
 
 Row = dict[str, Any]
 XI_LABEL = "ξ (0 is the MLP, 1 the KAN)"
@@ -34,31 +29,41 @@ def error_against_xi(sweep: SweepResults, /, ax: Axes | None = None) -> Axes:
 
     Without an exact solution it shows the residual at fresh points.
     """
-    summary, ax, handles = sweep.summary(), axes_or_new(ax), {}
-    for index, name in enumerate(_architectures(sweep)):
-        fixed, learned = _fixed(summary, name), _learned(sweep, name)
-        if fixed:
-            xi, median, lowest, highest = _columns(fixed, "xi", sweep.measure, "lowest", "highest")
-            (handles[name],) = ax.plot(xi, median, "o-", color=f"C{index}", markersize=4)
-            ax.fill_between(xi, lowest, highest, color=f"C{index}", alpha=0.2, linewidth=0)
-        if learned:
-            handles[f"{name}, learned ξ"] = _stars(ax, learned, sweep.measure, f"C{index}")
-    title = "median and range over seeds" if any(row["seeds"] > 1 for row in summary) else ""
-    return _finish(ax, sweep, handles, _MEASURES[sweep.measure], title)
+
+    def draw(ax: Axes, rows: Sequence[Row], colour: str) -> Any:
+        xi, median, lowest, highest = _columns(rows, "xi", sweep.measure, "lowest", "highest")
+        ax.fill_between(xi, lowest, highest, color=colour, alpha=0.2, linewidth=0)
+        return ax.plot(xi, median, "o-", color=colour, markersize=4)[0]
+
+    title = "median and range over seeds" if any(row["seeds"] > 1 for row in sweep.summary()) else ""
+    return _against_xi(axes_or_new(ax), sweep, sweep.measure, draw, _MEASURES[sweep.measure], title)
 
 
 def loss_against_xi(sweep: SweepResults, /, ax: Axes | None = None) -> Axes:
     """The mean loss over the last 500 steps, or a short run's last tenth, with bars of one standard deviation."""
-    summary, ax, handles = sweep.summary(), axes_or_new(ax), dict[str, Any]()
+
+    def draw(ax: Axes, rows: Sequence[Row], colour: str) -> Any:
+        xi, mean, spread = _columns(rows, "xi", "loss mean", "loss spread")
+        bars = np.minimum(spread, 0.9 * mean), spread  # a logarithmic axis has no room for a bar that reaches zero
+        return ax.errorbar(xi, mean, bars, fmt="o-", color=colour, markersize=4, capsize=3)
+
+    return _against_xi(axes_or_new(ax), sweep, "loss mean", draw, "mean loss", "mean and spread of the last steps")
+
+
+def _against_xi(ax: Axes, sweep: SweepResults, column: str, draw: Callable[..., Any], y: str, title: str) -> Axes:
+    """For each architecture, what `draw` makes of its summary at fixed ξ, and a star for each run that learned ξ."""
+    summary, handles = sweep.summary(), {}
     for index, name in enumerate(_architectures(sweep)):
-        fixed, learned = _fixed(summary, name), _learned(sweep, name)
-        if fixed:
-            xi, mean, spread = _columns(fixed, "xi", "loss mean", "loss spread")
-            bars = np.minimum(spread, 0.9 * mean), spread  # a logarithmic axis has no room for a bar that reaches zero
-            handles[name] = ax.errorbar(xi, mean, bars, fmt="o-", color=f"C{index}", markersize=4, capsize=3)
-        if learned:
-            handles[f"{name}, learned ξ"] = _stars(ax, learned, "loss mean", f"C{index}")
-    return _finish(ax, sweep, handles, "mean loss", "mean and spread of the last steps")
+        if fixed := [row for row in summary if row["architecture"] == name and row["xi"] != "learned"]:
+            handles[name] = draw(ax, sorted(fixed, key=lambda row: row["xi"]), f"C{index}")
+        if learned := [r for r in sweep if r["architecture"] == name and "learned xi" in r and not _is_lost(r)]:
+            style: dict[str, Any] = {"color": f"C{index}", "markersize": 12, "markeredgecolor": "k"}
+            (handles[f"{name}, learned ξ"],) = ax.plot(*_columns(learned, "learned xi", column), "*", **style)
+    if lost := sum(map(_is_lost, sweep)):
+        title = f"{title}\n{lost} of the runs diverged or failed".strip()
+    ax.set(yscale="log", xlim=(-0.04, 1.04))
+    legend(ax, list(handles.values()), list(handles))
+    return label(ax, XI_LABEL, y, title)
 
 
 def loss_by_xi(
@@ -93,15 +98,6 @@ def _architectures(sweep: SweepResults) -> list[str]:
     return names
 
 
-def _fixed(summary: Sequence[Row], name: str) -> list[Row]:
-    rows = [row for row in summary if row["architecture"] == name and row["xi"] != "learned"]
-    return sorted(rows, key=lambda row: row["xi"])
-
-
-def _learned(sweep: SweepResults, name: str) -> list[Row]:
-    return [row for row in sweep if row["architecture"] == name and "learned xi" in row and not _is_lost(row)]
-
-
 def _is_lost(row: Row) -> bool:
     return row["status"] in ("diverged", "failed")
 
@@ -109,18 +105,6 @@ def _is_lost(row: Row) -> bool:
 def _columns(rows: Sequence[Row], *names: str) -> np.ndarray:
     """The infinite values of diverged runs leave gaps."""
     return np.nan_to_num([[row[name] for row in rows] for name in names], nan=np.nan, posinf=np.nan)
-
-
-def _stars(ax: Axes, rows: Sequence[Row], column: str, colour: str) -> Any:
-    return ax.plot(*_columns(rows, "learned xi", column), "*", color=colour, markersize=12, markeredgecolor="k")[0]
-
-
-def _finish(ax: Axes, sweep: SweepResults, handles: Mapping[str, Any], y: str, title: str) -> Axes:
-    if lost := sum(map(_is_lost, sweep)):
-        title = f"{title}\n{lost} of the runs diverged or failed".strip()
-    ax.set(yscale="log", xlim=(-0.04, 1.04))
-    legend(ax, list(handles.values()), list(handles))
-    return label(ax, XI_LABEL, y, title)
 
 
 def _block_medians(values: np.ndarray) -> np.ndarray:

@@ -1,17 +1,10 @@
 """The course of training, and the fit to the readings."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pinnkit.geometry.functions import require_names
 from pinnkit.inference.result import Result
-from pinnkit.plot.canvas import axes_or_new, label, legend
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pinnkit.plot.canvas import Axes, axes_or_new, label, legend
 
 
 def loss(solution: Result, /, ax: Axes | None = None) -> Axes:

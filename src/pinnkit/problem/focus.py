@@ -24,18 +24,13 @@ _DISTANCES = np.geomspace(1e-12, 1e12, 241)
 Focus = tuple[np.ndarray, np.ndarray, list[int]]
 
 
-def find_focus(domain: Domain, zone: Box | None, constraints: Sequence[Constraint]) -> tuple[np.ndarray, np.ndarray]:
-    """The centre and spread of each column, before any function is called.
+def find_focus(domain: Domain, zone: Box | None, constraints: Sequence[Constraint]) -> Focus:
+    """Before any function is called: each column's centre and spread, and the infinite columns with none stated.
 
     On a finite axis they are the midpoint and half the length; on a whole line, a normal law's mean and
     standard deviation; on a half-line, the finite end and an exponential law's mean. They come from
     the stated zone, else the observations, else the shapes in the domain.
     """
-    return _stated_focus(domain, zone, constraints)[:2]
-
-
-def _stated_focus(domain: Domain, zone: Box | None, constraints: Sequence[Constraint]) -> Focus:
-    """With the infinite columns for which nothing states a focus."""
     low, high = domain.low, domain.high
     finite, line = np.isfinite(high - low), np.isinf(low) & np.isinf(high)
     centre = np.where(line, 0.0, np.where(np.isfinite(low), low, high))
@@ -64,9 +59,9 @@ def _around(values: np.ndarray, reach: float, is_line: bool, end: float) -> tupl
     return (values.mean(), reach * values.std()) if is_line else (end, reach * np.abs(values - end).mean())
 
 
-def focus_on_data(problem: Setting, zone: Box | None) -> None:
+def focus_on_data(problem: Setting, columns: list[int]) -> None:
     """Where nothing states a focus, fit it to the longest scale of the sources, coefficients and features."""
-    if not (columns := _stated_focus(problem.domain, zone, problem.constraints)[2]):
+    if not columns:
         return
     domain, centre, spread = problem.domain, problem.centre, problem.spread
     finite, line = ~domain.is_endless, np.isinf(domain.low) & np.isinf(domain.high)

@@ -60,14 +60,14 @@ class Problem(Setting):
         self._require_distinct_names(listed)
 
         constraints = self._translate()
-        self.centre, self.spread = find_focus(domain, zone, constraints)
+        self.centre, self.spread, unstated = find_focus(domain, zone, constraints)
         # Points must reach a value stated at infinity. Otherwise they go that far only if no function grows.
         charts = [chart for constraint in constraints for chart in constraint.place.charts]
         if any((np.isinf(chart.low) & (chart.low == chart.high)).any() for chart in charts):
             self.tail_stretch = FAR_TAIL_STRETCH
         self.constraints = tuple(self._probed(constraint) for constraint in constraints)
         self._require_all_used()
-        focus_on_data(self, zone)
+        focus_on_data(self, unstated)
         if not (domain.is_bounded or self.observations) and levels_off(self):
             self.tail_stretch = FAR_TAIL_STRETCH
         self.transforms, self.embedded = transforms(self), embedded_columns(self)

@@ -62,15 +62,17 @@ def convection(speed: float = 40.0) -> Case:
     return Case(Problem(Box(x=(0, 2 * pi), t=(0, 1)), ["u"], terms), {"u": lambda x, t: np.sin(x - speed * t)})
 
 
+def heat(u_t: Tensor, u_xx: Tensor, a: Tensor) -> Tensor:
+    return u_t - a * u_xx
+
+
+def two_modes(x: np.ndarray, t: np.ndarray, a: np.ndarray | float) -> np.ndarray:
+    decay = np.exp(-a * pi**2 * t)
+    return decay * np.sin(pi * x) + 0.5 * decay**4 * np.sin(2 * pi * x)
+
+
 def parametric_heat(diffusivities: tuple[float, float] = (0.02, 0.2)) -> Case:
     """u_t = a·u_xx on [0, 1]² with zero ends, from sin πx + 0.5 sin 2πx, for a whole range of a."""
 
-    def heat(u_t: Tensor, u_xx: Tensor, a: Tensor) -> Tensor:
-        return u_t - a * u_xx
-
-    def exact(x: np.ndarray, t: np.ndarray, a: np.ndarray) -> np.ndarray:
-        decay = np.exp(-a * pi**2 * t)
-        return decay * np.sin(pi * x) + 0.5 * decay**4 * np.sin(2 * pi * x)
-
     domain = Box(x=(0, 1), t=(0, 1)) * Parameters(a=diffusivities)
-    return Case(Problem(domain, ["u"], [Equation(heat), Dirichlet(u=0), Initial(u=exact)]), {"u": exact})
+    return Case(Problem(domain, ["u"], [Equation(heat), Dirichlet(u=0), Initial(u=two_modes)]), {"u": two_modes})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from pinnkit.problem.fields import Unknown
 from pinnkit.problem.problem import Problem
 from pinnkit.problem.terms import Dirichlet, Equation, Observations, Term
 from pinnkit.problems.case import Case
+from pinnkit.problems.evolutions import heat, two_modes
 
 Layout = Literal["wide", "uniform"]
 Function = Callable[[Tensor, Tensor], Tensor]
@@ -109,13 +111,7 @@ def half_plane(
 
 def rod(noise: float = 0.0, *, diffusivity: float = 0.1, seed: int = 0) -> Case:
     """u_t = a·u_xx with zero ends: find a, started at 1, and u(x, 0) from five sensors read at 21 times."""
-
-    def exact(x: np.ndarray, t: np.ndarray) -> np.ndarray:
-        decay = np.exp(-diffusivity * np.pi**2 * t)
-        return decay * np.sin(np.pi * x) + 0.5 * decay**4 * np.sin(2 * np.pi * x)
-
-    def heat(u_t: Tensor, u_xx: Tensor, a: Tensor) -> Tensor:
-        return u_t - a * u_xx
+    exact = partial(two_modes, a=diffusivity)
 
     x, t = (grid.ravel() for grid in np.meshgrid(np.linspace(0.1, 0.9, 5), np.linspace(0, 1, 21)))
     readings = exact(x, t) + noise * np.random.default_rng(seed).standard_normal(len(x))

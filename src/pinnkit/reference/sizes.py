@@ -42,10 +42,10 @@ def make_grid(
 def require_memory(statement: Statement, grid: Grid, levels: int = 1) -> Grid:
     """The grid, unless solving on it and keeping its values at `levels` times would not fit."""
     needed = _bytes_to_solve(grid, len(statement.fields)) + 16 * levels * grid.size * len(statement.fields)
-    if needed > _usable_bytes():
+    if needed > (usable := memory.total_bytes() / 3):
         raise OutOfReach(
             f"A grid of {' × '.join(map(str, grid.shape + (levels,) * (levels > 1)))} nodes needs about "
-            f"{needed / 1e9:.3g} GB of memory, and {_usable_bytes() / 1e9:.3g} GB may be used. Use fewer "
+            f"{needed / 1e9:.3g} GB of memory, and {usable / 1e9:.3g} GB may be used. Use fewer "
             "nodes: chebyshev needs few for a smooth solution, and finite_differences and crank_nicolson "
             "need less memory per node."
         )
@@ -61,8 +61,3 @@ def _bytes_to_solve(grid: Grid, fields: int) -> float:
     # The entries per row of a sparse LU grow as log N on a plane, and as a power of N in space.
     fill = {2: 5 * math.log2(unknowns), 3: 6 * unknowns**0.45}.get(len(grid.lines), 0)
     return unknowns * fields * (400 + 16 * fill)
-
-
-def _usable_bytes() -> float:
-    """A third of the memory that this process may have."""
-    return memory.total_bytes() / 3

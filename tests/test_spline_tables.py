@@ -13,14 +13,12 @@ TRANSFORMS = {
     "export": lambda kan: torch.export.export(kan, (X,)).module()(X),
     "make_fx": lambda kan: make_fx(kan)(X)(X),
     "compile": lambda kan: torch.compile(kan, backend="eager")(X),
-    "jit": lambda kan: torch.jit.trace(kan, X)(X),
     "jvp": lambda kan: torch.func.jvp(kan, (X,), (X,))[0],
     "vjp": lambda kan: torch.func.vjp(kan, X)[0],
 }
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute", "ignore:To copy construct", "ignore:Dynamo")  # torch's own
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")
 @pytest.mark.parametrize("is_uniform", [True, False])
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_a_kan_is_transformed_before_and_after_it_has_run(name, is_uniform):

@@ -1,6 +1,7 @@
 """Jets through any torch module: by its own rule, by a rule for torch's layers, or through torch.func."""
 
 from collections import Counter
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -56,7 +57,14 @@ def _directional(function: Callable[[Tensor], Tensor], directions: Sequence[Tens
     """Dᵏf(x)[v₁, …, vₖ] at every point."""
     if not directions:
         return function(x)
-    return torch.func.jvp(partial(_directional, function, directions[1:]), (x,), (directions[0],))[1]
+    return jvp(partial(_directional, function, directions[1:]), x, directions[0])[1]
+
+
+def jvp(function: Callable[[Tensor], Tensor], x: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+    """The value and the slope along a direction. On first use, torch warns of its own call of `torch.jit`."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`torch.jit.script`")
+        return torch.func.jvp(function, (x,), (direction,))[:2]
 
 
 def _channels(function: Callable[[Tensor], Tensor], plan: Plan, live: list[bool], data: Tensor) -> Tensor:

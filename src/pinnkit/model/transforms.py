@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pinnkit.derivatives.chain import multiply
 from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import channels_of
+from pinnkit.derivatives.modules import channels_of, jvp
 from pinnkit.derivatives.plan import Plan
 from pinnkit.problem.formula import Formula
 
@@ -18,7 +18,7 @@ def _terms(formula: Formula, coordinates: Tensor) -> Tensor:
     """The formula and its slope in the network's output, where that is zero."""
     inputs = torch.nn.functional.pad(coordinates, (0, 1))
     along = torch.nn.functional.pad(torch.zeros_like(coordinates), (0, 1), value=1.0)
-    return torch.stack(torch.func.jvp(formula, (inputs,), (along,)), dim=-1)
+    return torch.stack(jvp(formula, inputs, along), dim=-1)
 
 
 def frame(formula: Formula, coordinates: Jet) -> Tensor:

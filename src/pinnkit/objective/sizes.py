@@ -21,6 +21,7 @@ from pinnkit.sampling import Uniform
 
 # A smooth field of size 1 on [−1, 1] has derivatives of about this size to the power of their order.
 _TYPICAL_WAVENUMBER = 1.5
+_LEAST_DRIVEN = 0.1  # a field varies by at least this share of what the others drive, since their parts may cancel
 _VALUED = ("equation", "boundary", "initial", "observation")
 Balance = tuple[float, str | None, dict[str, float]]
 
@@ -122,6 +123,9 @@ def estimate_sizes(problem: Problem) -> dict[str, Size]:
             driven = [sum(r[g] * spreads[g] for g in r) / r[field] for _, _, r in balances if field in r]
             guess = abs(problem.fields[field].guess or 0)
             spreads[field] = guess or min(filter(None, driven), default=abs(means[field]) or 1.0)
+        elif field not in observed:  # its stated values may be small only where they are stated
+            driven = [sum(r[g] * spreads[g] for g in r if g != field) / r[field] for _, f, r in balances if f == field]
+            spreads[field] = max(spreads[field], _LEAST_DRIVEN * min(filter(None, driven), default=0.0))
     return {f: Size(means[f], max(spreads[f], problem.least_spreads.get(f, 0.0))) for f in problem.fields}
 
 

@@ -16,7 +16,7 @@ from pinnkit.training.goal import Goal
 from pinnkit.training.marching import MOST_WINDOWS, March
 from pinnkit.training.snapshot import Snapshot
 
-SPLIT = 0.7  # a split is forecast to halve the residual in this share of the work done without it
+SPLIT = 0.5  # a split is forecast to halve the residual in this share of the work of one window
 FIRST_AIM, GAIN_OF_A_PASS = 1e-6, 100  # a first pass is rough, so that the end is reached early
 FIRST_COUNT, SHORTENING, ACCEPTABLE = 4, 3, 1e-3  # a window that stalls above the last figure is shortened
 EASY = 3e-4  # the residual after three rounds at which the next window keeps its length

@@ -13,7 +13,7 @@ from pinnkit.training.decisions import Decision, Decisions
 from pinnkit.training.goal import Goal
 from pinnkit.training.snapshot import Snapshot, Stop
 
-PATIENCE = 10.0  # the search ends when no forecast is within this multiple of the work done
+PATIENCE = 10.0  # the search ends when no forecast is within this multiple of a contender's work
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
 USELESS = 0.15  # the residual from which time windows that stop short are the better result
 
@@ -65,7 +65,7 @@ class Scheduler(Search):
         offers: list[tuple[float, str, Any]] = [(c.forecast(target), f"trial {c.number}", c) for c in self.contenders]
         offers += [(candidate.forecast(self), type(candidate).__name__, candidate) for candidate in self.candidates]
         work, name, best = min(offers, key=lambda offer: offer[0], default=(math.inf, "", None))
-        if not work <= self.patience * self.work:
+        if not work <= self.patience * self.most_work:
             if not self.contenders:
                 raise ValueError("The strategy makes no model. Start its moves with a pk.strategy.Network.")
             return None

@@ -105,5 +105,10 @@ class Search:
         return given_frequencies(self.problem, self.sizes, np.random.default_rng(self.request.seed))
 
     @property
+    def most_work(self) -> float:
+        """That any one contender has had. The sum would grow with each alternative that is tried."""
+        return max((contender.effort()[1] for contender in self.contenders), default=0.0)
+
+    @property
     def leader(self) -> Contender | None:
         return min(self.contenders, key=lambda contender: contender.residual, default=None)

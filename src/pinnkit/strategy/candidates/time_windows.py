@@ -28,7 +28,7 @@ class TimeWindows(Candidate):
             gain = min(marching.at.gain, GAIN_OF_A_PASS) * (marching is search.leader)
             return marching.work_since(marching.at.first) / math.log2(gain) if gain > 1 else math.inf
         is_free = search.contenders and not search.given and search.request.windows is None
-        return SPLIT * search.work if is_free and not obstacle_to_marching(search.problem) else math.inf
+        return SPLIT * search.most_work if is_free and not obstacle_to_marching(search.problem) else math.inf
 
     def apply(self, search: Search) -> Contender:
         if obstacle := obstacle_to_marching(search.problem):

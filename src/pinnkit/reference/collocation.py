@@ -8,10 +8,9 @@ import numpy as np
 from pinnkit.reference.deadline import NEVER, Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid
-from pinnkit.reference.lines import UniformLine
+from pinnkit.reference.lines import PiecewiseLine, UniformLine
 from pinnkit.reference.marching import MarchingScheme
 from pinnkit.reference.newton import newton
-from pinnkit.reference.piecewise import PiecewiseLine
 from pinnkit.reference.pointwise import Given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.statement import Statement

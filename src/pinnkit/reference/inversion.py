@@ -10,12 +10,11 @@ import numpy as np
 
 from pinnkit.problem.problem import Problem
 from pinnkit.reference.errors import NotConverged, OutOfReach
-from pinnkit.reference.levels import level_size
+from pinnkit.reference.levels import Counts, level_size
 from pinnkit.reference.misfit import ForwardMisfit
 from pinnkit.reference.parameters import ParameterVector
 from pinnkit.reference.pointwise import Derivative, Given, nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.sizes import Counts
 from pinnkit.reference.solvers import Solver, discretise, method_name
 from pinnkit.reference.statement import require_a_grid
 

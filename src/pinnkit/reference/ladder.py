@@ -11,13 +11,12 @@ from pinnkit.reference.deadline import Deadline, OutOfTime
 from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
 from pinnkit.reference.estimates import Trend, refinement_ratio
 from pinnkit.reference.grid import Grid
-from pinnkit.reference.levels import SPECTRAL_GROWTH, level_grid
+from pinnkit.reference.levels import SPECTRAL_GROWTH, level_grid, require_memory
+from pinnkit.reference.lines import Cuts
 from pinnkit.reference.marching import MarchingScheme
 from pinnkit.reference.partition import Partition
-from pinnkit.reference.piecewise import Cuts
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.sizes import require_memory
 from pinnkit.reference.solvers import Scheme, evolves
 
 # A slow core's pace, which forecasts a grid's cost until one has been timed.

@@ -1,9 +1,10 @@
-"""Which row of the discrete system each condition takes.
+"""Which row of the discrete system each condition takes, and the rows that join the pieces of a cut axis.
 
 Every equation has a row at every node. Along an axis, an equation of order m gives up the m rows nearest
 the ends, and the conditions on that axis take them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +13,45 @@ from pinnkit.geometry.places import Points
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.faces import Faces
 from pinnkit.reference.grid import Grid
-from pinnkit.reference.seams import Seam, seams_along
 from pinnkit.reference.statement import Residual, Statement, trial_points
 
 _TOLERATED_OVERLAP = 0.1  # the share of a face where two places may overlap, as slivers at their borders do
+
+
+@dataclass(frozen=True)
+class Seam:
+    """In `rows`, a field's derivative along an axis is the same at the nodes `before` cuts as just after."""
+
+    field: int
+    axis: int
+    order: int
+    before: np.ndarray
+    rows: np.ndarray
+
+    def entries(self, grid: Grid) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The Jacobian's rows, columns and values."""
+        orders = np.zeros(max(grid.columns) + 1, dtype=int)
+        orders[grid.columns[self.axis]] = self.order
+        for sign, nodes in ((1, self.before), (-1, self.before + grid.strides[self.axis])):
+            columns, weights = grid.derivative(orders.tolist(), nodes)
+            yield self.rows.repeat(columns.shape[1]), columns.ravel() + self.field * grid.size, sign * weights.ravel()
+
+
+def seams_along(statement: Statement, grid: Grid, axis: int, given_up: np.ndarray) -> Iterator[Seam]:
+    """An equation of order m keeps its field and m − 1 derivatives continuous, in the m rows nearest each cut.
+
+    `given_up[equation, side]` counts the rows that conditions take at the ends. An odd row goes to the end that
+    has more, so that every piece gives up m rows.
+    """
+    line, stride = grid.lines[axis], grid.strides[axis]
+    lasts = np.arange(1, line.pieces) * (line.size // line.pieces) - 1
+    before = (grid.face(axis) + stride * lasts[:, None]).ravel()
+    for equation, (field, orders) in enumerate(zip(*statement.pairing(grid.columns[axis]), strict=True)):
+        for order in range(orders if len(before) else 0):
+            is_after = (order % 2 == 0) == (given_up[equation, 0] >= given_up[equation, 1])
+            layer = 1 + order // 2 if is_after else -(order // 2)
+            rows = equation * grid.size + before + layer * stride
+            yield Seam(statement.fields.index(field), axis, order, before, rows)
 
 
 @dataclass(frozen=True)

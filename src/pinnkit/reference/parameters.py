@@ -16,8 +16,8 @@ from pinnkit.problem.terms import Term
 from pinnkit.reference.bases import DEFAULT_MODES, Series
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.initial import needed_at_start
+from pinnkit.reference.levels import whole_number
 from pinnkit.reference.pointwise import Derivative, Given
-from pinnkit.reference.sizes import whole_number
 from pinnkit.reference.statement import Statement, trial_points
 
 MOST_PARAMETERS = 300  # each costs one solve per iteration

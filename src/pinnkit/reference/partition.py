@@ -5,10 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from pinnkit.geometry.box import Box
+from pinnkit.geometry.domain import Domain
+from pinnkit.problem.constraints import Constraint
+from pinnkit.problem.problem import Problem
 from pinnkit.problem.scan.feature import SHARP, Feature
-from pinnkit.reference.borders import borders
 from pinnkit.reference.grid import Grid
-from pinnkit.reference.piecewise import Cuts
+from pinnkit.reference.lines import Cuts
 from pinnkit.reference.statement import Statement
 
 _GRADING = 5  # the ratio between the lengths of neighbouring pieces, away from a feature
@@ -24,7 +27,7 @@ class Partition:
 
     def __init__(self, statement: Statement) -> None:
         self.statement, self.domain = statement, statement.problem.domain
-        self.features = [*statement.problem.features, *borders(statement.problem)]
+        self.features = [*statement.problem.features, *_borders(statement.problem)]
         self._break_tolerance = (
             2 * SHARP * (self.domain.high - self.domain.low)
         )  # how far a break may be from its stated place
@@ -149,3 +152,34 @@ def _graded(edges: np.ndarray, size: Callable[[float], float]) -> np.ndarray:
             start, end = (start + left, end) if left <= right else (start, end - right)
             result.append(start if left <= right else end)
     return np.sort(result)
+
+
+def _borders(problem: Problem) -> Iterator[Feature]:
+    """Where a condition on a box or a shape ends: to a grid, a jump. The scan finds the borders of predicates."""
+    for constraint in problem.constraints:
+        if constraint.kind not in ("boundary", "initial") or constraint.fixed is not None:
+            continue
+        low, high, margin = problem.domain.low, problem.domain.high, problem.domain.margin
+        for chart in constraint.place.charts:
+            pinned = chart.low == chart.high
+            for ends in (chart.low, chart.high):
+                is_border = (chart.low < chart.high) & (ends > low + margin) & (ends < high - margin)
+                for column in np.flatnonzero(is_border).tolist():
+                    yield _jump(problem, constraint, ends.clip(low, high)[None], [column], pinned)
+        if isinstance(shape := constraint.term.on, Domain) and not isinstance(shape, Box):
+            # Points across its bounding box stand for an outline that no cut can follow.
+            columns, centres = shape.axes.columns_in(problem.axes), np.array([low] * 3)
+            start, stop = shape.low.clip(low[columns]), shape.high.clip(max=high[columns])
+            centres[:, columns] = start + np.outer([0, 0.382, 1], stop - start)
+            yield _jump(problem, constraint, centres, columns, False)
+
+
+def _jump(
+    problem: Problem, constraint: Constraint, centres: np.ndarray, across: list[int], pinned: np.ndarray | bool
+) -> Feature:
+    widths = np.full(problem.axes.width, np.inf)
+    widths[across] = SHARP * (problem.domain.high - problem.domain.low)[across]
+    is_sharp = np.isfinite(widths)
+    return Feature(
+        constraint.name, "jump", centres, widths, is_sharp, problem.axes.labels, f"{constraint.name!r} ends", pinned
+    )

@@ -12,11 +12,10 @@ from pinnkit.problem.scan.feature import Feature
 from pinnkit.reference.deadline import Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.ladder import Ladder, trend_of
-from pinnkit.reference.levels import level_size
+from pinnkit.reference.levels import Counts, level_size, whole_number
 from pinnkit.reference.partition import Partition
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.sizes import Counts, whole_number
 from pinnkit.reference.solvers import Solver, discretise, evolves, method_name
 from pinnkit.reference.statement import Statement
 

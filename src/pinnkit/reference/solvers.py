@@ -7,11 +7,11 @@ from pinnkit.problem.problem import Problem
 from pinnkit.reference.collocation import CollocationScheme
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid
+from pinnkit.reference.levels import Counts, make_grid, whole_number
 from pinnkit.reference.lines import SpectralLine, UniformLine
 from pinnkit.reference.marching import MarchingScheme, marching_column
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.sizes import Counts, make_grid, whole_number
 from pinnkit.reference.statement import Statement
 
 Solver = Callable[..., GridSolution] | str

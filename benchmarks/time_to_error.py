@@ -75,7 +75,9 @@ def compare(problems, options):
     for name in (name for name in problems if not options.names or any(part in name for part in options.names)):
         runs = np.array([[ask(worker, name, seed) for worker in workers] for seed in range(options.seeds)])
         medians.append(np.median(runs, axis=0))
-        print(f"{name:26}", *(f"{m:6.2f} {own.round(1)}" for m, own in zip(medians[-1], runs.T, strict=True)), flush=True)
+        print(
+            f"{name:26}", *(f"{m:6.2f} {own.round(1)}" for m, own in zip(medians[-1], runs.T, strict=True)), flush=True
+        )
     for source, worker, own in zip(sources, workers, np.transpose(medians), strict=True):
         worker.communicate()
         mean = np.exp(np.log(np.minimum(own, options.seconds)).mean())

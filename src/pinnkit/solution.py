@@ -19,7 +19,7 @@ from pinnkit.checks import verdict as verdicts
 from pinnkit.checks.expressions import errors_of
 from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.report import Findings
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry import unknown_name
 from pinnkit.inference.posterior import Recorded
 from pinnkit.inference.result import Result
 from pinnkit.io import container
@@ -28,22 +28,13 @@ from pinnkit.io.fields import export_fields
 from pinnkit.io.programs import export_model
 from pinnkit.io.solutions import Origin, describe_solution, require_solved, restore_solution
 from pinnkit.io.writing import Location, resolved
-from pinnkit.model.contributions import hybrid_shares
-from pinnkit.model.coverage import Coverage
-from pinnkit.objective.assembly import checked_device
+from pinnkit.model import Coverage, hybrid_shares
+from pinnkit.objective import checked_device
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
-from pinnkit.problem.binding import bind
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Problem, Setting, bind
 from pinnkit.strategy.automatic import Strategy, scheduler_for
-from pinnkit.training.history import Verdict
-from pinnkit.training.keywords import explains_keywords
-from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.optimisers.regrid import Regrid
-from pinnkit.training.request import Request
-from pinnkit.training.snapshot import Snapshot
-from pinnkit.training.staged import Staged
+from pinnkit.training import Regrid, Request, Snapshot, Stage, Staged, Verdict, explains_keywords
 from pinnkit.training.train import train
 
 if TYPE_CHECKING:

@@ -7,14 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, propagate
-from pinnkit.model.fields import Branch
-from pinnkit.model.input_map import InputMap
+from pinnkit.derivatives import Jet, JetModule, propagate
+from pinnkit.model import Branch, InputMap
 from pinnkit.nn import MLP
-from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.grading import core
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Feature, Setting, core
 
 # By the number of inputs: how many waves and ramps there are of each, and their highest wavenumber.
 _COUNTS, _HIGHEST = (60, 130, 180), (75, 18, 8)

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from pinnkit.checks.error_equation import ErrorEquation
-from pinnkit.model.fields import FieldModel
+from pinnkit.model import FieldModel
 from pinnkit.nn.combined import trained_parameters
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem, Quantity
 
 _MODES = 4
 _AMPLITUDES = 2.5 ** np.arange(-15, 45)  # in the constant field's nominal spread, which says nothing of its units

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.places import Points
-from pinnkit.model.fields import FieldModel
-from pinnkit.objective.batch import Batch
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import TIME, Box, Points
+from pinnkit.model import FieldModel
+from pinnkit.objective import Batch
+from pinnkit.problem import Problem
 
 
 def missing_condition(problem: Problem, model: FieldModel, rng: np.random.Generator) -> str | None:

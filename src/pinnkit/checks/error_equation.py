@@ -20,21 +20,13 @@ from pinnkit.checks.fronts import fronts
 from pinnkit.checks.leftover import Damping
 from pinnkit.checks.obstacles import Obstacle, find_obstacle
 from pinnkit.checks.thresholds import skipped, thresholds
-from pinnkit.geometry.places import Points
-from pinnkit.model.evaluation import chunks
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size
+from pinnkit.geometry import Points
+from pinnkit.model import FieldModel, Size, chunks
 from pinnkit.nn.combined import count_trained, parameter_columns
-from pinnkit.objective.batch import Batch, expression_gradients
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.penalties import unpenalised_copy
+from pinnkit.objective import Batch, Objective, expression_gradients, rms, unpenalised_copy
 from pinnkit.objective.review import field_sizes, review
-from pinnkit.objective.sizes import rms
-from pinnkit.optim.solvers import householder
-from pinnkit.problem.binding import Bound, bind
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.known import is_linear
+from pinnkit.optim import householder
+from pinnkit.problem import Bound, Constraint, Problem, bind, is_linear
 from pinnkit.sampling import Adaptive, Sampler
 
 _MOST_TANGENTS = 2000

@@ -2,27 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
 
 from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.checks.windows import corrections_by_window
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Points
 from pinnkit.inference.posterior import Posterior
-from pinnkit.model.evaluation import chunks
-from pinnkit.model.fields import FieldModel, Model
-from pinnkit.model.scaling import Size
-from pinnkit.objective.batch import expression_batch
-from pinnkit.objective.sizes import unit_size
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.problem import Problem
-
-Function = TypeVar("Function", bound=Callable)
+from pinnkit.model import FieldModel, Model, Size, chunks
+from pinnkit.objective import expression_batch, unit_size
+from pinnkit.problem import Bound, Problem
 
 
-def with_gradients(function: Function) -> Function:
+def with_gradients[Function: Callable](function: Function) -> Function:
     """Lets a function differentiate, even when the user calls it under `no_grad` or in inference mode."""
     return torch.inference_mode(False)(torch.enable_grad()(function))
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from pinnkit.checks.estimates import ErrorEstimate
-from pinnkit.geometry.places import Points
-from pinnkit.problem.binding import Bound
+from pinnkit.geometry import Points
+from pinnkit.problem import Bound
 
 
 def _entry(function: Callable[..., Any], index: int, /, **arguments: Tensor) -> Tensor:

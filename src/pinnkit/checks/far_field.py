@@ -11,14 +11,10 @@ import torch
 
 from pinnkit.checks.estimates import ErrorEstimate
 from pinnkit.checks.measure import Measure, reaches
-from pinnkit.geometry.places import Points
-from pinnkit.model.fields import FieldModel, Model
-from pinnkit.objective.batch import Batch
-from pinnkit.problem.binding import bind
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature, position
-from pinnkit.problem.scan.known import quietly
+from pinnkit.geometry import Points
+from pinnkit.model import FieldModel, Model
+from pinnkit.objective import Batch
+from pinnkit.problem import Constraint, Feature, Problem, bind, position, quietly
 
 # In spreads: how far a feature can be followed, how far the error equation is read, and the decades beyond that.
 _FURTHEST_FEATURE, _END_OF_ESTIMATE = 10.0, 30.0

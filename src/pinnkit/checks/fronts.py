@@ -6,13 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from pinnkit.model.evaluation import chunks
-from pinnkit.model.fields import FieldModel
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.search import find_in_values
+from pinnkit.model import FieldModel, chunks
+from pinnkit.problem import Bound, Feature, Problem, Quantity, find_in_values
 
 _MOST_COLUMNS = 3
 _MOST_FRONTS = 4

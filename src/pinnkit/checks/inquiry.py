@@ -13,11 +13,8 @@ from pinnkit.checks.far_field import far_error, feature_too_far
 from pinnkit.checks.measure import CLEAR, Measure
 from pinnkit.checks.obstacles import Obstacle
 from pinnkit.inference.result import Result
-from pinnkit.model.windows import obstacle_to_marching
-from pinnkit.problem.binding import bind
-from pinnkit.problem.conflicts import contradiction
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.known import is_linear
+from pinnkit.model import obstacle_to_marching
+from pinnkit.problem import Problem, bind, contradiction, is_linear
 
 # Past this, a change of the size of the solution leaves a residual near rounding.
 _MOST_AMPLIFICATION = 1e6

@@ -7,15 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.model.scaling import Size
-from pinnkit.objective.batch import Batch
-from pinnkit.objective.sizes import unit_size
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.grading import local_lengths
+from pinnkit.geometry import TIME
+from pinnkit.model import Size
+from pinnkit.objective import Batch, unit_size
+from pinnkit.problem import Constraint, Feature, Problem, Quantity, local_lengths
 
 # The share of an axis's spread below which the error's basis resolves no curved jump.
 _UNRESOLVED = 0.2

@@ -6,12 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import TIME, Place, Points
 from pinnkit.inference.result import Result
-from pinnkit.objective.sizes import estimate_sizes
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.setting import Setting
+from pinnkit.objective import estimate_sizes
+from pinnkit.problem import Bound, Setting
 from pinnkit.sampling import Sampler, Sobol
 
 CLEAR = 0.03  # a relative error below which a solution has its true shape

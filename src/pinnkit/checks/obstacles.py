@@ -6,13 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.objective.batch import Batch
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature, position
-from pinnkit.problem.scan.grading import local_lengths
-from pinnkit.problem.scan.known import is_linear
+from pinnkit.geometry import TIME
+from pinnkit.objective import Batch
+from pinnkit.problem import Constraint, Feature, Problem, is_linear, local_lengths, position
 
 _MOST_SUSPECTS = 100
 _NEAR = 0.1  # of a column's spread

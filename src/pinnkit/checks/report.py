@@ -7,9 +7,8 @@ import numpy as np
 
 from pinnkit.checks.estimates import ErrorEstimate
 from pinnkit.display import html_table, text_table
-from pinnkit.geometry.places import Points
-from pinnkit.problem.binding import bind
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import Points
+from pinnkit.problem import Problem, bind
 
 
 @dataclass(frozen=True, repr=False)

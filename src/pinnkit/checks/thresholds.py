@@ -9,18 +9,10 @@ import torch
 from torch import Tensor
 
 from pinnkit.checks.obstacles import is_near
-from pinnkit.geometry.places import Points
-from pinnkit.model.evaluation import Evaluation
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size
-from pinnkit.objective.batch import Batch
-from pinnkit.objective.sizes import unit_size
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.known import AlongSolution
-from pinnkit.problem.scan.search import find_along
+from pinnkit.geometry import Points
+from pinnkit.model import Evaluation, FieldModel, Size
+from pinnkit.objective import Batch, unit_size
+from pinnkit.problem import AlongSolution, Constraint, Feature, Problem, Quantity, find_along
 
 
 @torch.no_grad()

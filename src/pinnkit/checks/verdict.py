@@ -8,8 +8,7 @@ from pinnkit.checks.obstacles import of_features
 from pinnkit.checks.readings import misfit_doubts, noise_level
 from pinnkit.checks.report import Findings
 from pinnkit.inference.result import Result
-from pinnkit.training.history import History, Reason, Status, Verdict
-from pinnkit.training.snapshot import AFTER_A_BREAK, Snapshot
+from pinnkit.training import AFTER_A_BREAK, History, Reason, Snapshot, Status, Verdict
 
 # The relative error that counts as solved where the user states none, without readings and with them.
 TOLERANCE, TOLERANCE_OF_A_FIT = 1e-3, 1e-2

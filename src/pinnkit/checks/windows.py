@@ -8,12 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from pinnkit.checks.error_equation import Correction, ErrorEquation
-from pinnkit.geometry.places import Points
-from pinnkit.model.fields import Model
-from pinnkit.model.windows import Window
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.constraints import Constraint, Part
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import Points
+from pinnkit.model import Model, Window
+from pinnkit.problem import Bound, Constraint, Part, Problem
 
 
 def corrections_by_window(

@@ -1,7 +1,7 @@
 """Jets through any torch module: by its own rule, by a rule for torch's layers, or through torch.func."""
 
-from collections import Counter
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 

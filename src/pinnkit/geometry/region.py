@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from pinnkit.geometry.functions import require_names
 from pinnkit.geometry.patches import Cuboid
 from pinnkit.geometry.places import Place, Subset
 from pinnkit.geometry.points import Points, magnitude
-
-SomePlace = TypeVar("SomePlace", bound=Place)
 
 
 class Region(Place):
@@ -84,7 +81,7 @@ class Region(Place):
         found[~found] = self.boundary.contains(coordinates[~found])
         return found & Cuboid(self.axes, self.low, self.high).contains(coordinates), np.zeros_like(coordinates)
 
-    def own(self, place: SomePlace) -> SomePlace:
+    def own[SomePlace: Place](self, place: SomePlace) -> SomePlace:
         """Mark a new place as taken from this domain."""
         place.source = self
         return place

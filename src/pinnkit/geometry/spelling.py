@@ -2,9 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
 def identifier(name: Any) -> Any:
@@ -18,7 +16,7 @@ def as_declared(name: Any, declared: Iterable[str]) -> Any:
     return next((own for own in declared if identifier(own) == wanted), name)
 
 
-class ByName(dict[str, Value]):
+class ByName[Value](dict[str, Value]):
     """A dict that keeps its keys as they were typed, and finds them by any spelling that Python reads alike."""
 
     def __contains__(self, name: object) -> bool:

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from pinnkit.model.fields import Constant
-from pinnkit.objective.objective import Objective
+from pinnkit.model import Constant
+from pinnkit.objective import Objective
 
 _DECADES = np.arange(-15, 15.5, 0.5)
 

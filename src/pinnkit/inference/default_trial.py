@@ -9,33 +9,37 @@ import numpy as np
 from pinnkit.inference.constants import match_constants
 from pinnkit.inference.evidence import NoiseFit
 from pinnkit.inference.noise import holding_out, most_readings, release_held_out
-from pinnkit.model.designs import coefficient_fields
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.growth import rescale, widened
-from pinnkit.model.scaling import Size
+from pinnkit.model import FieldModel, Size, coefficient_fields, rescale, widened
 from pinnkit.nn.combined import count_trained
-from pinnkit.objective.collocation import Collocation, Rng, default_count, rows_for
-from pinnkit.objective.linearisation import MOST_HELD_BYTES, needed_bytes
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.review import field_sizes
-from pinnkit.optim.stepper import State
-from pinnkit.problem.problem import Problem
-from pinnkit.training.clock import Clock
-from pinnkit.training.optimisers.stages import LBFGS, Adam, GaussNewton
-from pinnkit.training.request import within_time
-from pinnkit.training.snapshot import Stop
-from pinnkit.training.trial import Trial
+from pinnkit.objective import (
+    MOST_HELD_BYTES,
+    Collocation,
+    Objective,
+    Rng,
+    default_count,
+    field_sizes,
+    needed_bytes,
+    rows_for,
+)
+from pinnkit.optim import State
+from pinnkit.problem import Problem
+from pinnkit.training import LBFGS, Adam, Clock, GaussNewton, Stop, Trial, within_time
 
 _MOST_PARAMETERS_FOR_GAUSS_NEWTON = 200_000
+_MOST_EXCESS, _MOST_ENTRIES, _MOST_DENSITY = 3, 5e7, 16  # over the default rows; in the Jacobian; over a term's share
 _ADAM_ROUNDS = 5  # before L-BFGS, for a model that is too large for Gauss-Newton
 _DATA_FIRST_STRICTNESS = 1e-4
 _EXACT_MISFIT = 1e-5  # readings that are met this closely are taken to be exact
 
 
 class DefaultTrial(Trial):
-    """`noise` is set once the readings have been found to be noisy."""
+    """`noise` is set once the readings have been found to be noisy.
+
+    `curves` has a list for each change of the model: the `residual` before it, and after each round since.
+    """
 
     noise: NoiseFit | None = None
+    curves: tuple[list[float], ...] = ()
 
     @property
     def is_noisy(self) -> bool:  # type: ignore[override]
@@ -77,6 +81,20 @@ class DefaultTrial(Trial):
         """Before training ends short of its goal, any readings that are still held out get a round."""
         if release_held_out(self.objective):
             self.round()
+
+    @property
+    def needs_points(self) -> bool:
+        """Whether both of the last reviews were far worse at fresh points, and there is room for more."""
+        objective = self.objective
+        has_room = objective.rows < _MOST_EXCESS * rows_for(objective.problem, objective.size)
+        has_room &= objective.height * objective.size < _MOST_ENTRIES
+        return has_room and all(review.is_overfitted for review in self.reviews)
+
+    def add_points(self, factor: float) -> None:
+        objective, term = self.objective, self.reviews[-1].worst_of_physics
+        worst = objective.collocations[objective.problem.constraints.index(term)]
+        is_minor = 4 * len(worst.batch) < objective.rows and worst.density < _MOST_DENSITY
+        self.resize(objective.rows, worst) if is_minor else self.resize(round(factor * objective.rows))
 
     def resize(self, rows: int, denser: Collocation | None = None) -> None:
         """New points for about `rows` rows, drawn as adaptively as the old ones. The `denser` term's share doubles."""
@@ -153,10 +171,12 @@ class DefaultTrial(Trial):
             self.adapt()
 
     def state(self) -> State:
-        return super().state() | {"noise": self.noise and vars(self.noise), "is_large": isinstance(self.stage, LBFGS)}
+        own = {"noise": self.noise and vars(self.noise), "curves": self.curves, "stage": type(self.stage).__name__}
+        return super().state() | own
 
     @classmethod
     def resumed(cls, problem: Problem, clock: Clock, state: State) -> Self:
-        trial = cls.restored(problem, LBFGS() if state["is_large"] else GaussNewton(), clock, state)
-        trial.noise = state["noise"] and NoiseFit(**state["noise"])
+        stage = {"Adam": Adam, "LBFGS": LBFGS, "GaussNewton": GaussNewton}[state["stage"]]()
+        trial = cls.restored(problem, stage, clock, state)
+        trial.noise, trial.curves = state["noise"] and NoiseFit(**state["noise"]), state["curves"]
         return trial

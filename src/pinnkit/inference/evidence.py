@@ -7,19 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.slopes import pointwise_slopes
+from pinnkit.derivatives import Jet, pointwise_slopes
 from pinnkit.inference.misfit import Misfit
 from pinnkit.inference.noise import loss_shares, most_readings, physics_slack
-from pinnkit.model.designs import coefficient_fields
-from pinnkit.model.fields import Branch
+from pinnkit.model import Branch, coefficient_fields
 from pinnkit.nn import MLP
-from pinnkit.objective.linearisation import MOST_JACOBIAN_ENTRIES, held
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.weighting import Prior
-from pinnkit.optim.solvers import cholesky
-from pinnkit.problem.constraints import Constraint
-from pinnkit.training.trial import Trial
+from pinnkit.objective import MOST_JACOBIAN_ENTRIES, Objective, Prior, held
+from pinnkit.optim import cholesky
+from pinnkit.problem import Constraint
+from pinnkit.training import Trial
 
 _MOST_PARAMETERS_WITH_PRIOR = 4000
 _MOST_STRICTNESS = 1e8

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from pinnkit.model.evaluation import chunks
-from pinnkit.model.fields import Model
-from pinnkit.objective.batch import Batch
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
+from pinnkit.model import Model, chunks
+from pinnkit.objective import Batch
+from pinnkit.problem import Constraint, Problem
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,10 @@ import numpy as np
 import torch
 
 from pinnkit.inference.misfit import Misfit
-from pinnkit.objective.collocation import Collocation
-from pinnkit.objective.linearisation import MOST_JACOBIAN_ENTRIES, held
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.weighting import weighs_readings
-from pinnkit.optim.gauss_newton import GaussNewtonStepper
-from pinnkit.optim.jacobian import BlockJacobian
-from pinnkit.optim.solvers import most_accurate, normal_equations
-from pinnkit.problem.constraints import Constraint
-from pinnkit.training.trial import Trial
+from pinnkit.objective import MOST_JACOBIAN_ENTRIES, Collocation, Objective, held, weighs_readings
+from pinnkit.optim import BlockJacobian, GaussNewtonStepper, most_accurate, normal_equations
+from pinnkit.problem import Constraint
+from pinnkit.training import Trial
 
 _HELD_OUT_SHARE = 0.15
 _FEWEST_TO_HOLD_OUT = 12

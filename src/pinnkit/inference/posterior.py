@@ -11,23 +11,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pinnkit.derivatives.slopes import pointwise_slopes
-from pinnkit.geometry.places import Points
+from pinnkit.derivatives import pointwise_slopes
+from pinnkit.geometry import Points
 from pinnkit.inference.misfit import Misfit, remark
 from pinnkit.inference.noise import loss_shares, most_readings
-from pinnkit.model.evaluation import chunks
-from pinnkit.model.fields import Constant
+from pinnkit.model import Constant, chunks
 from pinnkit.nn.combined import count_trained
-from pinnkit.objective.batch import expression_gradients
-from pinnkit.objective.linearisation import held
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.penalties import unpenalised_copy
+from pinnkit.objective import Objective, expression_gradients, held, unpenalised_copy
 from pinnkit.objective.review import review
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.setting import Setting
-from pinnkit.training.snapshot import Snapshot
+from pinnkit.problem import Bound, Constraint, Problem, Setting
+from pinnkit.training import Snapshot
 
 _WEIGHT_STD = 3.0
 _CONSTANT_STD = 1e3  # in the constant's raw value: next to no prior at all

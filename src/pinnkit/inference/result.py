@@ -10,24 +10,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from pinnkit.geometry.axes import Axes
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Axes, Points
 from pinnkit.inference.posterior import Estimate, Posterior, Recorded, RecordedPosterior
 from pinnkit.inference.summary import as_html, as_text, sections
-from pinnkit.model.coverage import Coverage
-from pinnkit.model.evaluation import Evaluation, chunks
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.windows import Window
+from pinnkit.model import Coverage, Evaluation, FieldModel, Window, chunks
 from pinnkit.nn import DualNetwork
 from pinnkit.nn.combined import count_trained
-from pinnkit.objective.objective import Objective
+from pinnkit.objective import Objective
 from pinnkit.objective.review import Review, review
-from pinnkit.problem.binding import Bound, bind, known_value
-from pinnkit.problem.probing import probe
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.setting import Setting
-from pinnkit.training.history import Status, Verdict
-from pinnkit.training.snapshot import Snapshot
+from pinnkit.problem import Bound, Problem, Setting, bind, known_value, probe
+from pinnkit.training import Snapshot, Status, Verdict
 
 
 class Result:

@@ -13,11 +13,8 @@ from pinnkit.io.solutions import Origin, as_saved, describe_solution
 from pinnkit.io.states import describe_state, restore_state
 from pinnkit.io.versions import source_digest
 from pinnkit.io.writing import Location, require_writable, resolved
-from pinnkit.optim.team import ALONE, Team
-from pinnkit.training.clock import Clock
-from pinnkit.training.request import Request
-from pinnkit.training.snapshot import Stop
-from pinnkit.training.train import Trainer
+from pinnkit.optim import ALONE, Team
+from pinnkit.training import Clock, Request, Stop, Trainer
 
 _TRAINING_PER_WRITE = 20  # so writing takes a twentieth of the time
 

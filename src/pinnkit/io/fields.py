@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import as_floats, require_names
 from pinnkit.inference.result import Result
 from pinnkit.io.columns import vtk_name, write_csv, write_npz
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
-from pinnkit.model.coverage import Coverage, ExtrapolationWarning
-from pinnkit.problem.setting import Setting
+from pinnkit.model import Coverage, ExtrapolationWarning
+from pinnkit.problem import Setting
 
 _MOST_POINTS = 50_000_000
 _DEFAULT_RESOLUTIONS = (1, 1001, 201, 51, 21)  # by the number of axes that vary

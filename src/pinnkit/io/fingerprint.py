@@ -10,18 +10,14 @@ import torch
 from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from pinnkit.derivatives.slopes import pointwise_slopes
-from pinnkit.geometry.axes import as_floats
+from pinnkit.derivatives import pointwise_slopes
+from pinnkit.geometry import as_floats
 from pinnkit.io.settings import describe_setting
 from pinnkit.io.statement import statement
 from pinnkit.io.versions import source_digest
 from pinnkit.nn import HPKM, KANLayer
-from pinnkit.problem.binding import known_value
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Integral
-from pinnkit.training.optimisers.stages import Adam
-from pinnkit.training.request import Request
+from pinnkit.problem import Constraint, Integral, Problem, known_value
+from pinnkit.training import Adam, Request
 
 Fingerprint = dict[str, Any]  # "text" must be equal, and "numbers" equal up to rounding
 

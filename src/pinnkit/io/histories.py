@@ -3,7 +3,7 @@
 import numpy as np
 
 from pinnkit.io.container import Document, require
-from pinnkit.training.history import History
+from pinnkit.training import History
 
 
 def describe_history(history: History) -> list[Document]:

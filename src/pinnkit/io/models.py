@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.geometry.axes import TIME
+from pinnkit.geometry import TIME
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.io.networks import Builder, Describer, as_array, part_of
 from pinnkit.io.settings import describe_formula, restore_formula
-from pinnkit.model.fields import Branch, FieldModel, Model
-from pinnkit.model.windows import Marched
+from pinnkit.model import Branch, FieldModel, Marched, Model
 from pinnkit.nn import DualNetwork
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting
 
 _DTYPES = {"float32": torch.float32, "float64": torch.float64}
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.geometry.spelling import as_declared
+from pinnkit.geometry import as_declared
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.nn import HPKM, KAN, MLP, Activation, DualNetwork, KANLayer
 from pinnkit.nn.splines import Splines

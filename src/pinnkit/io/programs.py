@@ -9,7 +9,7 @@ from torch import Tensor, fx, nn
 from pinnkit.inference.result import Result
 from pinnkit.io.portable import Portable
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting
 
 
 class _Wrapped(nn.Module):

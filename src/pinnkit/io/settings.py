@@ -4,14 +4,9 @@ from functools import reduce
 
 import numpy as np
 
-from pinnkit.geometry.axes import Axes
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Compound, Domain, Product
-from pinnkit.geometry.shapes import Ball, Disk, Polygon
+from pinnkit.geometry import Axes, Ball, Box, Compound, Disk, Domain, Polygon, Product
 from pinnkit.io.container import Document, require
-from pinnkit.problem.fields import Field, Unknown
-from pinnkit.problem.formula import Formula
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Field, Formula, Setting, Unknown
 
 _OPERATORS = {"difference": "-", "union": "|", "intersection": "&"}
 

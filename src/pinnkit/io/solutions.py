@@ -20,16 +20,10 @@ from pinnkit.io.networks import as_array
 from pinnkit.io.settings import describe_setting, restore_setting
 from pinnkit.io.states import describe_state, restore_state
 from pinnkit.io.versions import versions
-from pinnkit.model.fields import Model
-from pinnkit.model.scaling import Size
-from pinnkit.objective.review import Finding, Review
-from pinnkit.objective.weighting import Prior
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.setting import Setting
-from pinnkit.training.decisions import Decisions
-from pinnkit.training.history import History, Status, Verdict
-from pinnkit.training.request import Request
-from pinnkit.training.snapshot import Snapshot
+from pinnkit.model import Model, Size
+from pinnkit.objective import Finding, Prior, Review
+from pinnkit.problem import Problem, Setting
+from pinnkit.training import Decisions, History, Request, Snapshot, Status, Verdict
 
 # What only the problem's terms can give. A solution that was loaded without them passes these on as they are.
 _FROM_TERMS = ("terms", "fit", "review", "uncertainty", "readings", "fingerprint")

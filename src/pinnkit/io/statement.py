@@ -10,15 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import OneDevice
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import Domain, OneDevice, Place, Points
 from pinnkit.io.operations import made_up, operations
 from pinnkit.io.settings import describe_domain
-from pinnkit.problem.binding import bind, known_value
+from pinnkit.problem import Problem, bind, is_symbolic, known_value
 from pinnkit.problem.captured import captured, unchanged
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.symbolic import is_symbolic
 from pinnkit.sampling import Sampler
 
 _POINTS = 257

@@ -13,10 +13,10 @@ from torch import Tensor
 from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model
 from pinnkit.io.networks import as_array
-from pinnkit.model.fields import Model
+from pinnkit.model import Model
 from pinnkit.strategy.automatic import candidate_classes
 from pinnkit.strategy.search import Candidate, Contender, Search
-from pinnkit.training.history import History
+from pinnkit.training import History
 
 
 @dataclass(frozen=True, repr=False)

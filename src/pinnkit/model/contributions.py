@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.slopes import pointwise_slopes
+from pinnkit.derivatives import pointwise_slopes
 from pinnkit.model.coverage import Coverage
 from pinnkit.model.evaluation import chunks
 from pinnkit.model.fields import Branch, Model

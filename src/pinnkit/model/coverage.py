@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pinnkit.geometry.box import Box
+from pinnkit.geometry import Box
 from pinnkit.model.evaluation import chunks
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting
 
 
 class ExtrapolationWarning(UserWarning):

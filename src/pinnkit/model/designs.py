@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pinnkit.model.fields import FieldModel
 from pinnkit.model.scaling import Size, apply_sizes
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 
 FAMILIES = ("mlp", "kan", "hybrid")
 _MANY_AXES = 12

@@ -7,13 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pinnkit.derivatives.jet import Jet, Record, Tape
-from pinnkit.derivatives.plan import VALUE_ONLY, Plan, plan_for
-from pinnkit.derivatives.tracing import is_tracing
-from pinnkit.geometry.places import Points
+from pinnkit.derivatives import VALUE_ONLY, Jet, Plan, Record, Tape, is_tracing, plan_for
+from pinnkit.geometry import Points
 from pinnkit.model.fields import Branch, FieldModel
-from pinnkit.problem.binding import known_value
-from pinnkit.problem.names import Names, Quantity
+from pinnkit.problem import Names, Quantity, known_value
 
 _CHUNK_ROWS = 8192
 _MOST_RIDING_VALUES = 600

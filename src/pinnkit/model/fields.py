@@ -7,15 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.derivatives import functions
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, propagate
+from pinnkit.derivatives import Jet, JetModule, functions, propagate
 from pinnkit.model import transforms
 from pinnkit.model.input_map import InputMap, cpu_tensor
 from pinnkit.nn import MLP
-from pinnkit.problem.binding import ProblemError
-from pinnkit.problem.fields import Unknown
-from pinnkit.problem.setting import Setting, exterior_columns
+from pinnkit.problem import ProblemError, Setting, Unknown, exterior_columns
 
 
 class Branch(JetModule):

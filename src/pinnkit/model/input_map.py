@@ -8,10 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives import functions
-from pinnkit.derivatives.chain import multiply
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule
+from pinnkit.derivatives import Jet, JetModule, functions, multiply
 
 # An infinite axis is compressed by arctan(distance / (_REACH × spread)): nearly linear where the points are.
 _REACH = 3.0

@@ -8,8 +8,7 @@ import torch
 
 from pinnkit.model.fields import FieldModel
 from pinnkit.model.transforms import typical_terms
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Interface
+from pinnkit.problem import Interface, Problem
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,8 @@
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.chain import multiply
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import channels_of, jvp
-from pinnkit.derivatives.plan import Plan
-from pinnkit.problem.formula import Formula
+from pinnkit.derivatives import Jet, Plan, channels_of, jvp, multiply
+from pinnkit.problem import Formula
 
 
 def _is_split(formula: Formula, plan: Plan) -> bool:

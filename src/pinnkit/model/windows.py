@@ -9,19 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain, multiply
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import TIME, Box, Domain, Points, multiply
 from pinnkit.model.evaluation import Evaluation
 from pinnkit.model.fields import FieldModel, Model
-from pinnkit.problem.binding import Bound, identity
-from pinnkit.problem.constraints import Constraint, Part
-from pinnkit.problem.exactness import transforms
-from pinnkit.problem.names import Names, Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.terms import Initial
+from pinnkit.problem import Bound, Constraint, Feature, Initial, Names, Part, Problem, Quantity, identity, transforms
 from pinnkit.sampling import Adaptive
 
 

@@ -8,9 +8,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, propagate
-from pinnkit.geometry.spelling import as_declared
+from pinnkit.derivatives import Jet, JetModule, propagate
+from pinnkit.geometry import as_declared
 
 
 class HPKM(JetModule):

@@ -10,11 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.derivatives import functions
-from pinnkit.derivatives.chain import compose_and_sum
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, propagate
-from pinnkit.geometry.axes import as_floats
+from pinnkit.derivatives import Jet, JetModule, compose_and_sum, functions, propagate
+from pinnkit.geometry import as_floats
 from pinnkit.nn.construction import checked_widths, uniform
 from pinnkit.nn.regridding import adapted, refined, transfer
 from pinnkit.nn.splines import Splines

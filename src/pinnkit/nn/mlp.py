@@ -8,12 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from pinnkit.derivatives import functions
-from pinnkit.derivatives.chain import Derivatives
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule, is_hooked, propagate
-from pinnkit.derivatives.stack import DenseStack
-from pinnkit.derivatives.tracing import is_tracing
+from pinnkit.derivatives import DenseStack, Derivatives, Jet, JetModule, functions, is_hooked, is_tracing, propagate
 from pinnkit.nn.construction import checked_widths, uniform
 
 _ACTIVATIONS: dict[str, Derivatives] = {

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.tracing import is_tracing
+from pinnkit.derivatives import is_tracing
 
 
 def continued(knots: np.ndarray, count: int) -> np.ndarray:

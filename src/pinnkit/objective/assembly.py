@@ -6,17 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import propagate
-from pinnkit.derivatives.plan import plan_for
-from pinnkit.geometry.spelling import as_declared
-from pinnkit.model.fields import Branch, FieldModel, Model
-from pinnkit.model.scaling import Size, apply_sizes
+from pinnkit.derivatives import Jet, plan_for, propagate
+from pinnkit.geometry import as_declared
+from pinnkit.model import Branch, FieldModel, Model, Size, apply_sizes
 from pinnkit.nn import DualNetwork, KANLayer
 from pinnkit.nn.combined import working_modules
 from pinnkit.objective.sizes import estimate_sizes
-from pinnkit.problem.binding import ProblemError
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem, ProblemError
 
 _LINE_POINTS = 2001
 _SPACING = 2 / (_LINE_POINTS - 1)

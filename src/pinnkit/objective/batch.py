@@ -10,18 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pinnkit.derivatives.jet import Outer, Tape
-from pinnkit.derivatives.slopes import pointwise_slopes
-from pinnkit.geometry.places import Points
+from pinnkit.derivatives import Outer, Tape, pointwise_slopes
+from pinnkit.geometry import Points
 from pinnkit.geometry.quadrature import quadrature
-from pinnkit.model.evaluation import Evaluation, Outputs
-from pinnkit.model.fields import FieldModel
+from pinnkit.model import Evaluation, FieldModel, Outputs
 from pinnkit.nn.combined import count_trained, parameter_columns
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.constraints import Constraint, Part
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Integral, Mean
+from pinnkit.problem import Bound, Constraint, Integral, Mean, Part, Problem, Quantity
 
 _MOST_STRETCH = 300.0
 _MOST_RADIAL_STRETCH = 1e8

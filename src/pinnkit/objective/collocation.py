@@ -7,13 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.geometry.patches import Patches
-from pinnkit.geometry.places import Points
-from pinnkit.model.fields import FieldModel
+from pinnkit.geometry import Patches, Points
+from pinnkit.model import FieldModel
 from pinnkit.objective.batch import Batch, IntegralBatch
-from pinnkit.optim.stepper import State
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
+from pinnkit.optim import State
+from pinnkit.problem import Constraint, Problem
 from pinnkit.sampling import Adaptive
 
 MOST_FRESH_POINTS = 16_384

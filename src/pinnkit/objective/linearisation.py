@@ -11,13 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit import memory
-from pinnkit.derivatives.jet import Outer
-from pinnkit.model.evaluation import chunks
+from pinnkit.derivatives import Outer
+from pinnkit.model import chunks
 from pinnkit.nn.combined import trained_parameters, working_modules
 from pinnkit.objective.batch import Batch
 from pinnkit.objective.system import ResidualSystem
-from pinnkit.optim.jacobian import Band, BlockJacobian, Jacobian
-from pinnkit.optim.layered import FactoredBand, LayeredJacobian
+from pinnkit.optim import Band, BlockJacobian, FactoredBand, Jacobian, LayeredJacobian
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
 MOST_HELD_BYTES = 10**9

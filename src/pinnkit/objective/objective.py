@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size
+from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained, parameter_columns, trained_parameters
 from pinnkit.objective.assembly import assemble
 from pinnkit.objective.batch import Batch
@@ -20,13 +19,8 @@ from pinnkit.objective.linearisation import linearise
 from pinnkit.objective.sizes import estimate_sizes, residual_scale
 from pinnkit.objective.system import ResidualSystem
 from pinnkit.objective.weighting import TermWeights, Weighting
-from pinnkit.optim.compiled import Compiler
-from pinnkit.optim.jacobian import Jacobian
-from pinnkit.optim.stepper import State
-from pinnkit.optim.team import ALONE, Team
-from pinnkit.problem.binding import ProblemError, blame
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
+from pinnkit.optim import ALONE, Compiler, Jacobian, State, Team
+from pinnkit.problem import Constraint, Problem, ProblemError, blame
 
 _BALANCE_POINTS = 512
 

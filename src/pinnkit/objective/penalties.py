@@ -2,7 +2,7 @@
 
 import copy
 
-from pinnkit.model.fields import FieldModel
+from pinnkit.model import FieldModel
 from pinnkit.nn import KANLayer
 from pinnkit.nn.combined import trained_parameters, working_modules
 

@@ -6,18 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.model.evaluation import Evaluation
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size, measured_sizes
+from pinnkit.model import Evaluation, FieldModel, Size, measured_sizes
 from pinnkit.objective.batch import Batch, Sensitivities
 from pinnkit.objective.collocation import MOST_FRESH_POINTS
 from pinnkit.objective.objective import Objective
 from pinnkit.objective.sizes import residual_scale, rms
 from pinnkit.objective.weighting import keyed_by, listed_by
-from pinnkit.optim.stepper import State
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.setting import Setting
+from pinnkit.optim import State
+from pinnkit.problem import Constraint, Problem, Setting
 
 _LEAST_SPREAD = 1e-4  # of a field's scale
 _MOST_GROWTH = 30.0

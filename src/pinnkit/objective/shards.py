@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from pinnkit.model.evaluation import chunks, run_together
+from pinnkit.model import chunks, run_together
 from pinnkit.objective.batch import Batch
-from pinnkit.optim.team import Team
+from pinnkit.optim import Team
 
 # On the CPU and on a GPU: the most points at once, and the most values in a network's input and in one layer.
 _CPU_LIMITS, _GPU_LIMITS = (4096, 2**23, 2**21), (2**18, 2**26, 2**24)

@@ -7,16 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.derivatives.modules import JetModule
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size, apply_sizes, joined_fields
+from pinnkit.derivatives import Jet, JetModule
+from pinnkit.model import FieldModel, Size, apply_sizes, joined_fields
 from pinnkit.objective.batch import Batch, IntegralBatch, Sensitivities
-from pinnkit.problem.binding import blame
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Interface
+from pinnkit.problem import Constraint, Interface, Problem, Quantity, blame
 from pinnkit.sampling import Uniform
 
 # A smooth field of size 1 on [−1, 1] has derivatives of about this size to the power of their order.

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from pinnkit.derivatives.jet import Jet
-from pinnkit.model.scaling import Size
+from pinnkit.derivatives import Jet
+from pinnkit.model import Size
 from pinnkit.objective.sizes import resting_batches
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 
 _SAMPLES = 1500
 _TRIALS = 1500
@@ -50,5 +50,5 @@ def _draw(inputs: torch.Tensor, signal: torch.Tensor, rng: np.random.Generator) 
     # White noise has power 1. The trials are log-uniform, so each stands for a volume that grows with it.
     weights = np.where(power > max(min(12, count / 5), 0.01 * power.max()), power * np.abs(trials).prod(axis=1), 0)
     chosen = rng.choice(_TRIALS, 64, p=weights / weights.sum()) if weights.any() else np.empty(0, dtype=int)
-    is_fine = np.abs(trials).max(axis=1) > _FINE
+    is_fine = np.asarray(np.abs(trials).max(axis=1) > _FINE)
     return trials[chosen[is_fine[chosen]]], bool(weights.any() and is_fine[power.argmax()])

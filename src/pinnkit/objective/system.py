@@ -7,14 +7,13 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from pinnkit.model.fields import FieldModel
+from pinnkit.model import FieldModel
 from pinnkit.nn.combined import parameter_columns, trained_parameters
 from pinnkit.objective.batch import Batch
 from pinnkit.objective.penalties import penalised_layers
 from pinnkit.objective.shards import cut, passes, residuals
 from pinnkit.objective.weighting import Weighting
-from pinnkit.optim.compiled import Compiler
-from pinnkit.optim.team import Team
+from pinnkit.optim import Compiler, Team
 
 
 class ResidualSystem:

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry import as_floats, unknown_name
 from pinnkit.objective.batch import Batch
-from pinnkit.optim.stepper import State
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.setting import Setting
+from pinnkit.optim import State
+from pinnkit.problem import Constraint, Setting
 
 _BY_CONSTRAINT = ("stated", "balanced", "sigma", "emphasis", "imposed")
 

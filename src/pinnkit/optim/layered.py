@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, product
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.jet import Outer
+from pinnkit.derivatives import Outer
 from pinnkit.optim.jacobian import Jacobian, mirrored
 
 

@@ -26,7 +26,7 @@ class Team:
         if dist.is_torchelastic_launched() and not dist.is_initialized():
             # The group outlives this solve, and a later one may use the other kind of device.
             dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
-            atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+            atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
         return Team(dist.get_rank(), dist.get_world_size(), device) if dist.is_initialized() else Team()
 
     def sum(self, tensor: Tensor) -> Tensor:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import as_floats, require_names
 from pinnkit.inference.result import Result
 from pinnkit.nn import HPKM, KAN, KANLayer
 from pinnkit.plot.canvas import Axes, new_figure

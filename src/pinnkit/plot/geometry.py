@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Domain, Points
 from pinnkit.inference.result import Result
-from pinnkit.objective.collocation import default_count
+from pinnkit.objective import default_count
 from pinnkit.plot.canvas import BESIDE, Axes, label, legend, new_figure
 from pinnkit.plot.section import Section
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
-from pinnkit.problem.focus import find_focus
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting, find_focus
 
 _ROWS, _BOUNDARY_POINTS, _MOST_POINTS, _ARROWS = 1000, 250, 20_000, 64
 _ARROW_LENGTH, _MARGIN = 0.06, 0.09  # as shares of the view

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import require_names
 from pinnkit.inference.result import Result
-from pinnkit.model.contributions import hybrid_shares
-from pinnkit.model.coverage import Coverage
+from pinnkit.model import Coverage, hybrid_shares
 from pinnkit.plot.canvas import Axes, axes_or_new, label, panels_or_new
 from pinnkit.plot.section import Section
 from pinnkit.plot.sweeps import XI_LABEL

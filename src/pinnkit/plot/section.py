@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.domain import Domain
-from pinnkit.model.coverage import Coverage
+from pinnkit.geometry import Domain
+from pinnkit.model import Coverage
 from pinnkit.plot.canvas import Axes, colour_bar, colours_for, label
 from pinnkit.plot.view import column_of, is_to_scale, shown_columns, window
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting
 
 _BISECTIONS = 6
 

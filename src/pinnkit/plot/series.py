@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME
+from pinnkit.geometry import TIME
 from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import Axes, axes_or_new, colours_for, legend, panels_or_new
 from pinnkit.plot.section import Section
@@ -104,7 +104,7 @@ def animation(
     series.draw(ax, 0)
     if series.is_curves:
         low, high = series.colours["norm"].vmin, series.colours["norm"].vmax
-        ax.set_ylim(np.array([low, high]) + 0.05 * (high - low or 1) * np.array([-1, 1]))
+        ax.set_ylim(*np.array([low, high]) + 0.05 * (high - low or 1) * np.array([-1, 1]))
 
     def show(index: int) -> list[Any]:
         # All is drawn anew, because the domain itself may change from frame to frame.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import require_names
 from pinnkit.plot.canvas import Axes, axes_or_new, colour_bar, label, legend
 
 Row = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.canvas import Axes, axes_or_new, label, legend
 

@@ -4,12 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME, Axes
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import require_names
-from pinnkit.geometry.spelling import as_declared
-from pinnkit.problem.setting import Setting
+from pinnkit.geometry import TIME, Axes, Box, Domain, as_declared, require_names
+from pinnkit.problem import Setting
 
 _MOST_ELONGATION = 8
 

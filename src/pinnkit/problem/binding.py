@@ -13,8 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from pinnkit.geometry.functions import DeviceGuard, call_on_arrays, parameter_defaults, unknown_name
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import DeviceGuard, Points, call_on_arrays, parameter_defaults, unknown_name
 from pinnkit.problem import symbolic
 from pinnkit.problem.names import Names, Quantity
 

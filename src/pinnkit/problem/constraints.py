@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import Place, Points
 from pinnkit.problem.binding import Bound, Values, blame, identity
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.tables import Readings

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from pinnkit.derivatives.slopes import pointwise_slopes
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.patches import Patches
+from pinnkit.derivatives import pointwise_slopes
+from pinnkit.geometry import TIME, Box, Patches
 from pinnkit.problem.binding import Bound, bind, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.formula import Formula

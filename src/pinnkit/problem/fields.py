@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from pinnkit.geometry.domain import Domain
+from pinnkit.geometry import Domain
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import TIME, Box, Domain, Points
 from pinnkit.problem.binding import ProblemError, known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
@@ -134,7 +131,7 @@ def _balancing_lengths(known: KnownPart, column: int) -> Iterator[float]:
                     by_order = sizes.setdefault(quantity.owner, np.zeros((5, len(_DISTANCES))))
                     by_order[together[list(own)].sum()] += np.nan_to_num(size)
             for by_order in sizes.values():
-                lowest, *higher = [*by_order[by_order.any(axis=1)], 0 * _DISTANCES]
+                lowest, *higher = np.vstack([by_order[by_order.any(axis=1)], 0 * _DISTANCES])
                 ratios = np.nan_to_num(lowest / sum(higher, 0 * lowest))
                 # A ratio that stays level, as in u″ + u′/r, sets no length.
                 if ratios[0] < 0.1 and ratios.max() > 10:

@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from pinnkit.geometry.axes import Axes
-from pinnkit.geometry.spelling import as_declared, identifier
+from pinnkit.geometry import Axes, as_declared, identifier
 
 HIGHEST_ORDER = 4
 

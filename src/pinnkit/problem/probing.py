@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from pinnkit.geometry.functions import call_in_double, try_in_double
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Points, call_in_double, try_in_double
 from pinnkit.problem.binding import Bound, Values, known_value
 from pinnkit.problem.names import Names
 

@@ -10,10 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from pinnkit.display import html_table
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import Box, Domain, Place, Points, unknown_name
 from pinnkit.problem.binding import ProblemError, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.exactness import embedded_columns, transforms

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import Box, Domain, Place, Points
 from pinnkit.problem.binding import bind
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain, multiply
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import Box, Domain, multiply, require_names
 from pinnkit.problem.binding import ProblemError
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field

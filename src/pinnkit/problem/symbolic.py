@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from pinnkit.geometry.spelling import identifier
+from pinnkit.geometry import identifier
 from pinnkit.problem.names import Names
 
 # The names of the arguments of each undefined function.

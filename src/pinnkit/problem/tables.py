@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pinnkit.geometry.axes import as_floats
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.geometry.spelling import identifier
+from pinnkit.geometry import Box, Domain, as_floats, identifier, unknown_name
 from pinnkit.problem.binding import Bound, bind
 from pinnkit.problem.names import Names
 from pinnkit.problem.terms import Observations

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-from pinnkit.geometry.places import Place
+from pinnkit.geometry import Place
 from pinnkit.sampling import Sampler
 
 _OPTIONS = ("on", "weight", "points", "sampler", "name", "exact")

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.axes import TIME, as_floats
-from pinnkit.geometry.clipping import clip
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.functions import require_names, unknown_name
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import TIME, Domain, Place, Points, as_floats, clip, require_names, unknown_name
 from pinnkit.problem import symbolic
 from pinnkit.problem.binding import Bound, ProblemError, bind, identity
 from pinnkit.problem.constraints import Constraint, Kind, Part

@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.clipping import clip
-from pinnkit.geometry.functions import call_on_arrays, parameter_defaults
-from pinnkit.geometry.places import Place
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import Box, Place, call_on_arrays, clip, parameter_defaults
+from pinnkit.problem import Problem
 
 
 @dataclass(frozen=True)

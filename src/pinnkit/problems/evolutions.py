@@ -4,9 +4,8 @@ import numpy as np
 from numpy import pi
 from torch import Tensor
 
-from pinnkit.geometry.box import Box, Parameters
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Initial, Periodic
+from pinnkit.geometry import Box, Parameters
+from pinnkit.problem import Dirichlet, Equation, Initial, Periodic, Problem
 from pinnkit.problems.case import Case
 from pinnkit.problems.spectral import PeriodicEvolution
 

@@ -7,11 +7,8 @@ import numpy as np
 from numpy import pi
 from torch import Tensor
 
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.shapes import Disk
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Term
+from pinnkit.geometry import Box, Disk, Domain
+from pinnkit.problem import Dirichlet, Equation, Problem, Term
 from pinnkit.problems.case import Case
 
 

@@ -7,9 +7,8 @@ import torch
 from numpy import pi
 from torch import Tensor
 
-from pinnkit.geometry.box import Box
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Initial, Observations
+from pinnkit.geometry import Box
+from pinnkit.problem import Dirichlet, Equation, Initial, Observations, Problem
 from pinnkit.problems.case import Case
 
 

@@ -9,10 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.geometry.box import Box
-from pinnkit.problem.fields import Unknown
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Dirichlet, Equation, Observations, Term
+from pinnkit.geometry import Box
+from pinnkit.problem import Dirichlet, Equation, Observations, Problem, Term, Unknown
 from pinnkit.problems.case import Case
 from pinnkit.problems.evolutions import heat, two_modes
 

@@ -8,12 +8,11 @@ from functools import cached_property, partial
 from torch.optim.lr_scheduler import StepLR
 
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Equation, Observations
+from pinnkit.problem import Equation, Observations, Problem
 from pinnkit.problems import forward
 from pinnkit.problems.case import Case
 from pinnkit.sampling import Sobol
-from pinnkit.training.optimisers.stages import Adam
+from pinnkit.training import Adam
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from pinnkit.geometry.domain import Domain
+from pinnkit.geometry import Domain
 
 DEFAULT_MODES = {"sines": 6, "chebyshev": 8, "fourier": 7}
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pinnkit.geometry.places import Points
-from pinnkit.problem.constraints import Constraint
+from pinnkit.geometry import Points
+from pinnkit.problem import Constraint
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid, as_matrix
 from pinnkit.reference.lines import Rule

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pinnkit.geometry.places import Points
-from pinnkit.problem.constraints import Constraint
+from pinnkit.geometry import Points
+from pinnkit.problem import Constraint
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.pointwise import Pointwise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Points
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.pointwise import Derivative, Given, Pointwise

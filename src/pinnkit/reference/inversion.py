@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.levels import Counts, level_size
 from pinnkit.reference.misfit import ForwardMisfit

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Points
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.faces import Faces
 from pinnkit.reference.grid import Grid

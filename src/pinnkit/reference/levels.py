@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 
 from pinnkit import memory
-from pinnkit.geometry.functions import unknown_name
+from pinnkit.geometry import unknown_name
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import Cuts, Line, PiecewiseLine, SpectralLine, UniformLine

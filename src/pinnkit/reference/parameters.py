@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.problem.binding import Bound
-from pinnkit.problem.constraints import Constraint, Part
-from pinnkit.problem.names import Quantity
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.terms import Term
+from pinnkit.geometry import unknown_name
+from pinnkit.problem import Bound, Constraint, Part, Problem, Quantity, Term
 from pinnkit.reference.bases import DEFAULT_MODES, Series
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.initial import needed_at_start

@@ -5,11 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.domain import Domain
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import SHARP, Feature
+from pinnkit.geometry import Box, Domain
+from pinnkit.problem import SHARP, Constraint, Feature, Problem
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import Cuts
 from pinnkit.reference.statement import Statement

@@ -13,11 +13,9 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from pinnkit.derivatives.slopes import sparse_slopes
-from pinnkit.geometry.places import Points
-from pinnkit.problem.binding import blame, known_value
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.names import Quantity
+from pinnkit.derivatives import sparse_slopes
+from pinnkit.geometry import Points
+from pinnkit.problem import Constraint, Quantity, blame, known_value
 
 _LINEAR_STEPS = {"AccumulateGrad", "Add", "Sub", "Rsub", "Neg", "Sum", "Mean", "Stack", "Cat", "Select"}
 _LINEAR_STEPS |= {"Slice", "Unbind", "View", "Unsqueeze", "Squeeze", "Expand", "Alias", "Clone", "ToCopy"}

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinnkit.problem.problem import Problem
-from pinnkit.problem.scan.feature import Feature
+from pinnkit.problem import Feature, Problem
 from pinnkit.reference.deadline import Deadline
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.ladder import Ladder, trend_of

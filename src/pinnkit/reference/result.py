@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 from pinnkit.reference.grid import Grid, along
 from pinnkit.reference.pointwise import Derivative
 

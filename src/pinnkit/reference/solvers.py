@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 from pinnkit.reference.collocation import CollocationScheme
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.grid import Grid

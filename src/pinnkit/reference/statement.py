@@ -7,11 +7,8 @@ from functools import cached_property
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.box import Box
-from pinnkit.geometry.places import Points
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import TIME, Box, Points
+from pinnkit.problem import Constraint, Problem
 from pinnkit.reference.errors import NotUnique, OutOfReach
 from pinnkit.reference.pointwise import Derivative, Pointwise
 

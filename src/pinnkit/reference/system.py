@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Points
 from pinnkit.reference.blocks import Frame, Index, Output, RowBlock
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.factors import DenseFactors, Factors, SparseFactors, TridiagonalFactors
@@ -136,7 +136,7 @@ class System:
             levels = self._levels(state)
             for block in self.blocks:
                 block.linearise(levels[block.evolves])
-                if not all(np.isfinite(block.slopes[o.component][:, o.kept]).all() for o in block.outputs):
+                if not all(np.isfinite(np.asarray(block.slopes[o.component])[:, o.kept]).all() for o in block.outputs):
                     raise NotConverged(f"The slope of term {block.constraint.name!r} is NaN or infinite.")
         factors = self._tridiagonal() or self._general()
         if check and (null := factors.null_vector(self._passes)) is not None:

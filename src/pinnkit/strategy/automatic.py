@@ -12,8 +12,7 @@ from pinnkit.strategy.candidates.time_windows import TimeWindows
 from pinnkit.strategy.candidates.widen import Widen
 from pinnkit.strategy.scheduler import Scheduler
 from pinnkit.strategy.search import Candidate
-from pinnkit.training.clock import Clock
-from pinnkit.training.request import Request
+from pinnkit.training import NO_WIDENING, Clock, Decisions, Request
 
 
 def candidate_classes(kind: Any = Candidate) -> dict[str, type[Candidate]]:
@@ -45,20 +44,11 @@ def scheduler_for(request: Request, clock: Clock) -> Scheduler:
     strategy, given = request.strategy or Strategy(), request.starting_models(clock.team)
     first = TimeWindows(request.window_ends) if request.window_ends else GivenModel() if given else None
     moves, kinds = list(strategy.moves or filter(None, [first])), list(strategy.candidates)
-    if not all(
-        isinstance(own, Candidate) for own in moves + [k for k in kinds if k not in candidate_classes().values()]
-    ):
-        raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {[*moves, *kinds]}.")
+    settings = [kind for kind in kinds if kind not in candidate_classes().values()]
+    if strangers := [own for own in moves + settings if not isinstance(own, Candidate)]:
+        raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {strangers[0]!r}.")
     if first and not isinstance(moves[0], type(first) | TimeWindows):
         raise ValueError(f"model= or windows= asks for {first}, and the strategy starts with {moves[0]}. Drop one.")
-    scheduler = Scheduler(request, request.problem, clock, kinds, given, waiting=moves)
-    notes = [f"The scan of the data found that {feature}." for feature in request.problem.features[:5]]
-    notes += ["model= was given, so no other network was tried, and no time windows were added."] * bool(given)
-    if given and not given[0].is_default and not any(isinstance(own, Widen) for own in moves + kinds):
-        scheduler.stall = "More steps and points stopped helping, and a model of your own is not widened"
-        notes.append(
-            "A model of your own keeps its size. To let its MLP and KAN parts grow, pass "
-            "strategy=pk.Strategy(candidates=[*pk.strategy.CANDIDATES, pk.strategy.Widen()])."
-        )
-    scheduler.decisions.notes += notes
-    return scheduler
+    keeps_size = bool(given) and not given[0].is_default and not any(isinstance(own, Widen) for own in moves + kinds)
+    notes = request.notes + [NO_WIDENING] * keeps_size
+    return Scheduler(request, request.problem, clock, kinds, given, waiting=moves, decisions=Decisions(notes=notes))

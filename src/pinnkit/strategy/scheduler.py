@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from pinnkit.optim.stepper import State
+from pinnkit.optim import State
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
-from pinnkit.training.decisions import Decision, Decisions
-from pinnkit.training.goal import Goal
-from pinnkit.training.snapshot import Snapshot, Stop
+from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop
 
 PATIENCE = 10.0  # the search ends when no forecast is within this multiple of a contender's work
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
@@ -27,7 +25,6 @@ class Scheduler(Search):
     patience: float = PATIENCE
     owed: int = 0
     decisions: Decisions = field(default_factory=Decisions)
-    stall: str = "More steps, points and capacity stopped helping"
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -40,7 +37,8 @@ class Scheduler(Search):
         if (contender := self._committed() or self._choose()) is None:
             if single := SingleModel.leading(self):
                 single.finish()
-            return Stop("stalled", self.stall)
+            limit = ", and a model of your own is not widened" * (NO_WIDENING in self.decisions.notes)
+            return Stop("stalled", f"More training stopped helping{limit}")
         (steps, work, _), self.owed = contender.effort(), max(self.owed - 1, 0)
         contender.moves[-1] = replace(contender.moves[-1], rounds=contender.moves[-1].rounds + 1)
         try:
@@ -91,10 +89,7 @@ class Scheduler(Search):
         return self.goal.shortfall == shortfall and not self.leader.meets(self.goal.after(self.work, self.request))
 
     def snapshot(self) -> Snapshot | None:
-        def rank(own: Contender) -> float:
-            return min(own.residual, USELESS) if own.is_unfinished else own.residual
-
-        for winner in sorted(self.contenders, key=rank):
+        for winner in sorted(self.contenders, key=lambda c: min(c.residual, USELESS if c.is_unfinished else math.inf)):
             if best := winner.snapshot():
                 return replace(best, decisions=self.record(winner), moves=tuple(winner.moves))
         return None
@@ -114,10 +109,6 @@ class Scheduler(Search):
         vars(self).update(state["own"], goal=Goal(**state["goal"]))
         self.decisions = Decisions.restored(state["decisions"])
         for own in state["contenders"]:
-            self.contenders.append(contender := own["moves"][0].restored(self, own) or self._single(own))
+            contender = own["moves"][0].restored(self, own) or SingleModel.resumed(self.problem, self.clock, own)
+            self.contenders.append(contender)
             contender.number, contender.moves = own["number"], own["moves"]
-
-    def _single(self, state: State) -> SingleModel:
-        single = SingleModel.resumed(self.problem, self.clock, state)
-        single.curves = state["curves"]
-        return single

@@ -9,16 +9,11 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from pinnkit.model.fields import FieldModel
-from pinnkit.model.scaling import Size
-from pinnkit.objective.sizes import estimate_sizes
-from pinnkit.objective.spectrum import given_frequencies
-from pinnkit.optim.stepper import State
-from pinnkit.problem.problem import Problem
-from pinnkit.training.clock import Clock
-from pinnkit.training.decisions import Decision
-from pinnkit.training.request import Request
-from pinnkit.training.snapshot import Snapshot, Stop
+from pinnkit.model import FieldModel, Size
+from pinnkit.objective import estimate_sizes, given_frequencies
+from pinnkit.optim import State
+from pinnkit.problem import Problem
+from pinnkit.training import Clock, Decision, Request, Snapshot, Stop
 
 
 def work_to_gain(factor: float, slope: float, work: float) -> float:
@@ -31,7 +26,10 @@ class Contender(Protocol):
 
     number: int
     moves: list["Candidate"]
-    is_unfinished: bool  # whether its last move is still under way, and gives little unless it is completed
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether its last move is still under way, and gives little unless it is completed."""
 
     @property
     def residual(self) -> float:

@@ -6,20 +6,15 @@ from typing import Self
 import numpy as np
 
 from pinnkit.inference.default_trial import DefaultTrial
-from pinnkit.optim.stepper import State
 from pinnkit.strategy.search import Candidate, Search, work_to_gain
-from pinnkit.training.decisions import Decision
-from pinnkit.training.snapshot import Stop
+from pinnkit.training import Decision, Stop
 
 OPTIMISM = 3.0  # after n rounds the measured slope is raised by this over n, since so few rounds may be a plateau
 
 
 class SingleModel(DefaultTrial):
-    """`curves` has a list for each move: the residual before it, and after each round since."""
-
     number, is_unfinished = 0, False
     moves: list[Candidate]
-    curves: tuple[list[float], ...] = ()
 
     @classmethod
     def leading(cls, search: Search) -> Self | None:
@@ -55,6 +50,3 @@ class SingleModel(DefaultTrial):
 
     def inner_decisions(self) -> list[Decision]:
         return []
-
-    def state(self) -> State:
-        return super().state() | {"curves": self.curves}

@@ -9,7 +9,7 @@ from torch import nn
 
 from pinnkit.nn import HPKM, KAN, MLP, DualNetwork
 from pinnkit.nn.combined import working_modules
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 
 LEARNED = "learned"
 _FIRST_LEARNED_XI = 0.5

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pinnkit import reference
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 from pinnkit.reference.refinement import level_size
 from pinnkit.solution import Solution, solve
 from pinnkit.studies.architectures import active_parameters

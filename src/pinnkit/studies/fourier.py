@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import require_names
+from pinnkit.geometry import require_names
 from pinnkit.inference.result import Result
 from pinnkit.plot.section import Section
-from pinnkit.problem.setting import Setting
+from pinnkit.problem import Setting
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import Exact, exact_values
 

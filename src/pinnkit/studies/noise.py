@@ -38,7 +38,7 @@ def input_noise(
         noisy = clean + level * noise
         with np.errstate(all="ignore"):
             floor = exact_values(problem, exact, noisy)
-        kept = np.isfinite([*floor.values(), *truth.values()]).all(axis=0)
+        kept = np.isfinite(np.stack([*floor.values(), *truth.values()])).all(axis=0)
         if not kept.any():
             raise ValueError(f"The exact solution is not finite at any point with noise {level:g}. Use lower levels.")
         found = {name: solution.model_values(noisy) for name, solution in solutions.items()}

@@ -14,12 +14,12 @@ from torch import nn
 from pinnkit.io.container import Document
 from pinnkit.io.histories import restore_history
 from pinnkit.io.solutions import Origin, describe_solution
-from pinnkit.model.fields import FieldModel
-from pinnkit.objective.assembly import assemble
-from pinnkit.problem.problem import Problem
+from pinnkit.model import FieldModel
+from pinnkit.objective import assemble
+from pinnkit.problem import Problem
 from pinnkit.solution import Solution, restored, solve
 from pinnkit.studies.architectures import LEARNED, active_parameters, hybrids
-from pinnkit.training.request import Request
+from pinnkit.training import Request
 
 LAST_STEPS = 500
 _MEASURES = ("residual", "loss", "loss mean", "loss spread")

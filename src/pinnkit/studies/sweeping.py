@@ -16,7 +16,7 @@ import torch
 from pinnkit.display import progress_bar
 from pinnkit.io import fingerprint
 from pinnkit.io.writing import Location, require_writable, resolved
-from pinnkit.problem.problem import Problem
+from pinnkit.problem import Problem
 from pinnkit.problems.case import Case
 from pinnkit.solution import solve
 from pinnkit.studies.architectures import LEARNED, Architecture, builders, initial_model
@@ -24,8 +24,7 @@ from pinnkit.studies.archive import RunFile
 from pinnkit.studies.run import Run, RunResult
 from pinnkit.studies.sweep_table import Sweep
 from pinnkit.studies.truth import Exact, exact_values, unseen_points
-from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.optimisers.stages import Adam
+from pinnkit.training import Adam, Stage
 
 TENTHS = tuple(tenth / 10 for tenth in range(11))
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.geometry.functions import unknown_name
-from pinnkit.problem.setting import Setting
+from pinnkit.geometry import unknown_name
+from pinnkit.problem import Setting
 from pinnkit.problems.case import Case
 
 Exact = Callable[..., Any] | Mapping[str, Callable[..., Any]] | Case

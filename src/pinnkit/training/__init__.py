@@ -1,1 +1,16 @@
 """The one training loop, the stages that run in it, and its history."""
+
+from pinnkit.training.clock import Clock
+from pinnkit.training.decisions import NO_WIDENING, Decision, Decisions
+from pinnkit.training.goal import Goal
+from pinnkit.training.history import History, Reason, Status, Verdict
+from pinnkit.training.keywords import explains_keywords
+from pinnkit.training.marching import MOST_WINDOWS, March
+from pinnkit.training.optimisers.contract import Stage
+from pinnkit.training.optimisers.regrid import Regrid
+from pinnkit.training.optimisers.stages import LBFGS, Adam, GaussNewton
+from pinnkit.training.request import Request, within_time
+from pinnkit.training.snapshot import AFTER_A_BREAK, Snapshot, Stop
+from pinnkit.training.staged import Staged
+from pinnkit.training.train import Trainer
+from pinnkit.training.trial import Trial

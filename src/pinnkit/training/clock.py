@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
-from pinnkit.optim.team import Team
+from pinnkit.optim import Team
 
 
 @dataclass

@@ -6,7 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pinnkit.display import html_table, text_table
-from pinnkit.optim.stepper import State
+from pinnkit.optim import State
+
+NO_SEARCH = (
+    "stages= was given, so nothing was chosen: no other network was tried, the model was not widened, and any noise "
+    "in readings was not fitted. Default training goes on from here with solve(problem, solution.model)."
+)
+NO_RIVALS = "model= was given, so no other network was tried, and no time windows were added."
+NO_WIDENING = (
+    "A model of your own keeps its size. To let its MLP and KAN parts grow, pass "
+    "strategy=pk.Strategy(candidates=[*pk.strategy.CANDIDATES, pk.strategy.Widen()])."
+)
 
 
 @dataclass(frozen=True)

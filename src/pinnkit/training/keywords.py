@@ -3,12 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
-from pinnkit.geometry.functions import unknown_name
-
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
+from pinnkit.geometry import unknown_name
 
 _REMEDIES = {
     "stages=pk.Adam(steps=1000), or limit the run with seconds=": (
@@ -30,7 +26,7 @@ _REMEDIES = {
 }
 
 
-def explains_keywords(solve: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def explains_keywords[**Arguments, Returned](solve: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """A wrapper, because `**others` would show in the signature."""
     offered = inspect.signature(solve).parameters
 

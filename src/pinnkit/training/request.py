@@ -7,29 +7,24 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.model.designs import FAMILIES
-from pinnkit.model.fields import FieldModel, Model
-from pinnkit.model.windows import obstacle_to_marching
-from pinnkit.objective.assembly import assemble, checked_device
-from pinnkit.objective.sizes import estimate_sizes
-from pinnkit.optim.team import Team
-from pinnkit.problem.conflicts import contradiction
-from pinnkit.problem.problem import Problem
+from pinnkit.geometry import TIME
+from pinnkit.model import FAMILIES, FieldModel, Model, obstacle_to_marching
+from pinnkit.objective import assemble, checked_device, estimate_sizes
+from pinnkit.optim import Team
+from pinnkit.problem import Problem, contradiction
+from pinnkit.training.decisions import NO_RIVALS, NO_SEARCH
 from pinnkit.training.marching import MOST_WINDOWS
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.optimisers.regrid import Regrid
 from pinnkit.training.optimisers.stages import Adam
 
 _FEWEST_SECONDS_TO_COMPILE = 60
-
-Listed = TypeVar("Listed", bound=Stage | Regrid)
 
 
 @dataclass(frozen=True)
@@ -90,6 +85,12 @@ class Request:
         )
 
     @property
+    def notes(self) -> list[str]:
+        """For the decisions: what the scan of the data found, and what the arguments rule out."""
+        found = [f"The scan of the data found that {feature}." for feature in self.problem.features[:5]]
+        return found + ([NO_SEARCH] if self.stages else [NO_RIVALS] * (self.model is not None))
+
+    @property
     def _edges(self) -> list[float]:
         return self.model.edges if isinstance(self.model, Model) else []
 
@@ -137,7 +138,7 @@ class Request:
             raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Solve it in one.")
 
 
-def within_time(stage: Listed, seconds: float | None) -> Listed:
+def within_time[Listed: Stage | Regrid](stage: Listed, seconds: float | None) -> Listed:
     """The stage, told not to compile by itself if the time limit would not repay that."""
     is_short = seconds is not None and seconds < _FEWEST_SECONDS_TO_COMPILE
     return replace(stage, compile=False) if is_short and isinstance(stage, Adam) and stage.compile is None else stage

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.model.fields import Model
-from pinnkit.objective.review import Review
-from pinnkit.objective.weighting import Prior, keyed_by, listed_by
-from pinnkit.optim.stepper import State
-from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.setting import Setting
+from pinnkit.model import Model
+from pinnkit.objective import Prior, Review, keyed_by, listed_by
+from pinnkit.optim import State
+from pinnkit.problem import Constraint, Setting
 from pinnkit.training.decisions import Decisions
 from pinnkit.training.history import History, Reason, Status, Verdict
 

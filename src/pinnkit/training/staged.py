@@ -7,11 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from pinnkit.model import designs
-from pinnkit.objective.objective import Objective
-from pinnkit.objective.sizes import estimate_sizes
-from pinnkit.objective.weighting import weighs_readings
-from pinnkit.optim.stepper import State
-from pinnkit.problem.problem import Problem
+from pinnkit.objective import Objective, estimate_sizes, weighs_readings
+from pinnkit.optim import State
+from pinnkit.problem import Problem
 from pinnkit.training.clock import Clock
 from pinnkit.training.decisions import Decisions
 from pinnkit.training.marching import March
@@ -20,11 +18,6 @@ from pinnkit.training.optimisers.regrid import Regrid
 from pinnkit.training.request import Request
 from pinnkit.training.snapshot import Snapshot, Stop
 from pinnkit.training.trial import Trial
-
-_NOTE = (
-    "stages= was given, so nothing was chosen: no other network was tried, the model was not widened, and any noise "
-    "in readings was not fitted. Default training goes on from here with solve(problem, solution.model)."
-)
 
 
 class Staged:
@@ -36,6 +29,7 @@ class Staged:
         self.starts = request.starting_models(clock.team) or [
             designs.build(problem, designs.GENERAL[request.family], estimate_sizes(problem), self.rng)
         ]
+        self.notes = request.notes
         self.march = March(problem) if request.window_ends else None
         self._open()
         self._require_feasible()
@@ -67,7 +61,7 @@ class Staged:
     def snapshot(self) -> Snapshot | None:
         best = self.trial.snapshot()
         best = self.march.snapshot(self.window, best) if self.march else best
-        return best and replace(best, decisions=Decisions(notes=[_NOTE]))
+        return best and replace(best, decisions=Decisions(notes=self.notes))
 
     def tighten(self, shortfall: float) -> bool:
         return False

@@ -11,8 +11,7 @@ from typing import Protocol
 import torch
 
 from pinnkit.display import progress_bar
-from pinnkit.optim.stepper import State
-from pinnkit.optim.team import ALONE, Team
+from pinnkit.optim import ALONE, State, Team
 from pinnkit.training.clock import Clock
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.request import Request

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from pinnkit.nn import HPKM
 from pinnkit.nn.combined import trained_parameters
-from pinnkit.objective.collocation import Collocation
-from pinnkit.objective.objective import Objective
+from pinnkit.objective import Collocation, Objective
 from pinnkit.objective.review import Pools, Review, review
-from pinnkit.optim.stepper import State
-from pinnkit.problem.problem import Problem
+from pinnkit.optim import State
+from pinnkit.problem import Problem
 from pinnkit.sampling import Adaptive
 from pinnkit.training.clock import Clock
 from pinnkit.training.history import History

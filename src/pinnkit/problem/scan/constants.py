@@ -24,7 +24,7 @@ def _spikes(tables: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         bends = np.nan_to_num(np.abs(np.diff(table, 2)))
         rows = (np.argpartition(-bends, _MOST_SPIKES)[:_MOST_SPIKES, None] + [0.5, 1, 1.5]).ravel()
         fitting = [own for own in rulers if 0 <= len(own) - len(table) <= 1]  # a row for each knot or each interval
-        coordinates += [rows, *(np.interp(rows, np.arange(len(own)), own) for own in fitting)]
+        coordinates += [1.0 * rows, *(np.interp(rows, np.arange(len(own)), own) for own in fitting)]
         shares += [rows / len(table), rows / (len(table) - 1)]
     return np.concatenate(coordinates), np.concatenate(shares)
 

@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
-from pinnkit.geometry.axes import TIME
-from pinnkit.geometry.curves import as_pairs
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.patches import Patch, Patches
-from pinnkit.geometry.places import Place, Points, Selection
+from pinnkit.geometry import TIME, Domain, Patch, Patches, Place, Points, Selection, as_pairs
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan.feature import SHARP, Feature, Kind

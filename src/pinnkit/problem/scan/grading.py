@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinnkit.geometry.charts import Chart
-from pinnkit.geometry.places import Place, Points
+from pinnkit.geometry import Chart, Place, Points
 from pinnkit.problem.scan.feature import Feature
 from pinnkit.problem.setting import Setting
 from pinnkit.sampling.drawing import unit_points

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.derivatives.slopes import sparse_slopes
-from pinnkit.geometry.places import Points
+from pinnkit.derivatives import sparse_slopes
+from pinnkit.geometry import Points
 from pinnkit.problem.binding import Bound, known_value
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity

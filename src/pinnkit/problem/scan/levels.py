@@ -138,7 +138,7 @@ class _WatchedArray(np.ndarray):
         self.watcher.note(name, list(arguments), result)
         return self.watcher.watched(result)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
         return self._apply(getattr(ufunc, method), ufunc.__name__ * (method == "__call__"), arguments, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:

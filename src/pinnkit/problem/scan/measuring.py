@@ -133,7 +133,7 @@ def _confirmed(signals: Signals, spots: list[_Spot], seeds: np.ndarray) -> list[
     long = [spot for spot in spots if np.isinf(spot.widths).any()]
     if not long:
         return spots
-    steps = 0.02 * signals.spans * np.isinf([spot.widths for spot in long])
+    steps = 0.02 * signals.spans * np.isinf(np.stack([spot.widths for spot in long]))
     shifted = np.array([spot.point for spot in long]) + np.array([-1, 1])[:, None, None] * steps
     beside = _spots(signals, shifted.clip(EDGE, 1 - EDGE).reshape(-1, len(signals.spans)), seeds)
     false = {

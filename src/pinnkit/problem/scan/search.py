@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinnkit.geometry.places import Place, Selection
+from pinnkit.geometry import Place, Selection
 from pinnkit.problem.binding import Bound, bind, blame
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan import corners

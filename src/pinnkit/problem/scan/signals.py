@@ -4,8 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pinnkit.geometry.charts import Carried, Chart
-from pinnkit.geometry.places import Points
+from pinnkit.geometry import Carried, Chart, Points
 from pinnkit.problem.binding import Bound
 from pinnkit.problem.scan.known import KnownPart
 from pinnkit.problem.scan.levels import LevelWatcher

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pinnkit.model.designs import Design, build, catalogue, scale_outputs
-from pinnkit.problem.binding import ProblemError
+from pinnkit.model import Design, build, catalogue, scale_outputs
+from pinnkit.problem import ProblemError
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
 

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pinnkit.model.windows import obstacle_to_marching
-from pinnkit.optim.stepper import State
+import numpy as np
+
+from pinnkit.model import obstacle_to_marching
+from pinnkit.optim import State
 from pinnkit.strategy.marching import GAIN_OF_A_PASS, SPLIT, Marching
 from pinnkit.strategy.search import Candidate, Contender, Search
 
@@ -26,13 +28,15 @@ class TimeWindows(Candidate):
     def forecast(self, search: Search) -> float:
         if (marching := _marching(search)) is not None:  # another pass is taken to go as the last one did
             gain = min(marching.at.gain, GAIN_OF_A_PASS) * (marching is search.leader)
-            return marching.work_since(marching.at.first) / math.log2(gain) if gain > 1 else math.inf
+            return marching.work_since(marching.at.marks[0]) / math.log2(gain) if gain > 1 else math.inf
         is_free = search.contenders and not search.given and search.request.windows is None
         return SPLIT * search.most_work if is_free and not obstacle_to_marching(search.problem) else math.inf
 
     def apply(self, search: Search) -> Contender:
         if obstacle := obstacle_to_marching(search.problem):
             raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Drop that move.")
+        if not (np.diff([search.problem.domain.bounds["t"][0], *self.ends]) > 0).all():
+            raise ValueError(f"TimeWindows needs ends that rise from after the first time; got {self.ends}.")
         marching = _marching(search) or Marching(search)
         marching.begin_pass(self.ends, self.moves)
         return marching

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from pinnkit.model.growth import can_widen
-from pinnkit.objective.linearisation import MOST_JACOBIAN_ENTRIES
+from pinnkit.model import can_widen
+from pinnkit.objective import MOST_JACOBIAN_ENTRIES
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.strategy.single import SingleModel
 
@@ -38,7 +38,5 @@ class Widen(Candidate):
 
     def apply(self, search: Search) -> Contender:
         leader = SingleModel.required(search, self)
-        if not can_widen(leader.objective.model):
-            raise ValueError("Widen needs a model with a pk.nn.MLP or a KAN in it. Drop that move.")
         leader.widen(self.factor)
         return leader

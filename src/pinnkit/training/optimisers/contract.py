@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pinnkit.objective.objective import Objective
-from pinnkit.optim.stepper import Stepper
+from pinnkit.objective import Objective
+from pinnkit.optim import Stepper
 
 
 @dataclass(frozen=True)

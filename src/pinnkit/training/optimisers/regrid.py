@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from pinnkit.model.growth import layer_inputs
+from pinnkit.model import layer_inputs
 from pinnkit.nn import KANLayer
 from pinnkit.nn.kan import checked_grid
-from pinnkit.objective.objective import Objective
+from pinnkit.objective import Objective
 
 
 class Regrid(ABC):

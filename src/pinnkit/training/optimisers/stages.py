@@ -4,13 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pinnkit.objective.linearisation import require_memory
-from pinnkit.objective.objective import Objective
-from pinnkit.optim.adam import AdamStepper, Schedule
-from pinnkit.optim.compiled import Compiler
-from pinnkit.optim.gauss_newton import GaussNewtonStepper
-from pinnkit.optim.lbfgs import LBFGSStepper
-from pinnkit.optim.stepper import Stepper, gradient_work
+from pinnkit.objective import Objective, require_memory
+from pinnkit.optim import AdamStepper, Compiler, GaussNewtonStepper, LBFGSStepper, Schedule, Stepper, gradient_work
 from pinnkit.training.optimisers.contract import Stage
 
 _WORK_THAT_REPAYS_COMPILING = 130.0

@@ -3,4 +3,4 @@
 from hybrid_study import main
 
 if __name__ == "__main__":
-    main("convection_diffusion", __doc__, quick_steps=25, highest_frequency=4)
+    main("convection_diffusion", __doc__, quick_steps=45, highest_frequency=4)

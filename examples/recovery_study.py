@@ -6,9 +6,16 @@ import matplotlib.pyplot as plt
 
 import pinnkit as pk
 
+CHANGES = {
+    "noise": {"noise": [0.01, 0.15]},
+    "observations": {"observations": [250, 4000]},
+    "parameters": {"widths": [2, 5]},
+}
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seconds", type=float, help="give each of the 14 runs default training for this long")
 parser.add_argument("--steps", type=int, default=10, help="or else this many Gauss-Newton steps")
+parser.add_argument("--vary", nargs="+", choices=list(CHANGES), default=list(CHANGES), help="which sweeps to run")
 options = parser.parse_args()
 training = {"seconds": options.seconds} if options.seconds else {"stages": pk.GaussNewton(options.steps)}
 
@@ -32,13 +39,9 @@ def study(**changes):
 
 
 base = study()
-sweeps = {
-    "noise": study(noise=[0.01, 0.15]),
-    "observations": study(observations=[250, 4000]),
-    "parameters": study(widths=[2, 5]),
-}
+sweeps = {column: study(**CHANGES[column]) for column in options.vary}
 print(pk.studies.Table(sum(sweeps.values(), base)))
-figure, axes = plt.subplots(1, 3, figsize=(13, 3.7), layout="constrained")
-for ax, (column, table) in zip(axes, sweeps.items(), strict=True):
+figure, axes = plt.subplots(1, len(sweeps), figsize=(4.3 * len(sweeps), 3.7), layout="constrained", squeeze=False)
+for ax, (column, table) in zip(axes[0], sweeps.items(), strict=True):
     pk.plot.error_against(base + table, column, ax=ax)
 figure.savefig("recovery.png", dpi=150)

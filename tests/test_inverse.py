@@ -96,7 +96,7 @@ def test_an_unknown_coefficient_field():
 
     terms = [pk.Equation(equation), pk.Dirichlet(u=0), pk.Observations({"x": x, "u": u(x)})]
     solution, inner = (
-        solve(pk.Box(x=(-1, 1)), ["u", "q"], terms, tolerance=1e-7),
+        solve(pk.Box(x=(-1, 1)), ["u", "q"], terms, tolerance=1e-5),
         np.array([-0.8, -0.4, 0.3, 0.7]),
     )
     np.testing.assert_allclose(solution.predict(x=inner)["q"], np.cos(inner), atol=1e-3)

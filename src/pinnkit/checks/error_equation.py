@@ -128,7 +128,7 @@ class ErrorEquation:
 
         # The plain model is far cheaper, so it finds the points where the residual is large.
         objective = Objective(problem, plain.requires_grad_(True), seed=rng, rows=round(rows))
-        self.review, self.pools = review(objective, for_verdict=True)
+        self.review, self.pools = review(objective, rng, for_verdict=True)
         self.factors, self.is_finite = {}, True
         for constraint, finding in self.review.findings.items():
             # A residual that no field can change has no scale of its own.

@@ -82,7 +82,7 @@ class Posterior:
         objective.update(
             c.resized(count, objective.rng) if c.constraint.readings else c for c in objective.collocations
         )
-        for name, unit in review(objective)[0].units.items():
+        for name, unit in review(objective, objective.rng)[0].units.items():
             model.constants[name].fit_unit(unit)
         return objective
 

@@ -65,10 +65,14 @@ class Result:
         if self.snapshot.review is not None:
             return self.snapshot.review
         problem, rows = self.stated("A review"), self.snapshot.rows
-        if not self.windows:
-            return review(Objective(problem, self.model, rows=rows, require_finite=False))[0]
-        window = Window(problem, self.model.edges[0], self.model.edges[1], None)  # any later one has been reviewed
-        found = review(Objective(window.problem, self.model.windows[0], rows=rows, require_finite=False))[0]
+        edges = self.model.edges  # only a first window can lack a review
+        window = Window(problem, edges[0], edges[1], None) if edges else None
+        objective = Objective(
+            window.problem if window else problem, self.model.windows[0], rows=rows, require_finite=False
+        )
+        found = review(objective, objective.rng)[0]
+        if window is None:
+            return found
         return replace(found, findings={window.origins[c]: finding for c, finding in found.findings.items()})
 
     @property

@@ -110,12 +110,12 @@ def _with_curvature(pool: Batch, sensitivities: Sensitivities, sizes: dict[str, 
     return widened
 
 
-def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, Pools]:
+def review(objective: Objective, rng: np.random.Generator, for_verdict: bool = False) -> tuple[Review, Pools]:
     """The review, and each constraint's fresh points with the residuals there.
 
     If `for_verdict`, a narrow feature adds to a term's scale by its mass and not by its far larger root mean square.
     """
-    sizes, findings, pools = field_sizes(objective.problem, objective.model, objective.rng), {}, {}
+    sizes, findings, pools = field_sizes(objective.problem, objective.model, rng), {}, {}
     if for_verdict:  # training may have shrunk the scale of a field that is zero, as a cross flow is, without end
         sizes = {
             f: Size(own.mean, max(own.spread, _LEAST_SPREAD * objective.stated_sizes[f].spread))
@@ -127,7 +127,7 @@ def review(objective: Objective, for_verdict: bool = False) -> tuple[Review, Poo
     capped = {f: Size(size.mean, min(size.spread, most[f])) for f, size in sizes.items()}
     for collocation in objective.collocations:
         constraint, problem = collocation.constraint, objective.problem
-        pool = collocation.fresh(objective.rng)
+        pool = collocation.fresh(rng)
         residuals, sensitivities = pool.sensitivities()
         measures = capped if constraint.kind in ("boundary", "initial") else sizes
         parts = _with_curvature(pool, sensitivities, sizes)

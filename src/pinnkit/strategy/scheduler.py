@@ -31,7 +31,7 @@ class Scheduler(Search):
         return [own for kind in self.kinds for own in ([kind] if isinstance(kind, Candidate) else kind.defaults(self))]
 
     def advance(self) -> Stop | None:
-        effort = EFFORT * (2 - all(isinstance(own, SingleModel) for own in self.contenders))
+        effort = EFFORT * (1 + any(own.inner_decisions() for own in self.contenders))
         if self.work > effort and not (self.request.seconds or self.goal.fixed or self._committed()):
             return Stop("time limit", "The default effort was spent")
         if (contender := self._committed() or self._choose()) is None:

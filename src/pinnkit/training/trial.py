@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,7 +65,8 @@ class Trial:
     def review(self) -> Review:
         self._read()
         before = time.perf_counter()
-        findings, self._pools = review(self.objective)
+        # A review before the first step is optional, so it must not move the random numbers.
+        findings, self._pools = review(self.objective, self.objective.rng if self.history else np.random.default_rng(0))
         self.reviews, self._lowest = [*self.reviews[-1:], findings], None
         if self.history:
             self.history[-1]["fresh"] = findings.score

@@ -19,7 +19,7 @@ CHECKS = {
     "half_plane": ("", {"error of k: #%": (0, 5)}),
     "hybrid_advection": ("--share 0.4", {HYBRID: (0, 2e-3)}),
     "hybrid_convection_diffusion": ("--share 0.75", {HYBRID: (0, 1e-2)}),
-    "hybrid_fit": ("--share 0.5", {HYBRID: (0, 0.1)}),
+    "hybrid_fit": ("", {HYBRID: (0, 0.1)}),
     "hybrid_helmholtz": ("", {HYBRID: (0, 0.04)}),
     "hybrid_poisson": ("--share 0.5", {HYBRID: (0, 1e-2)}),
     "parametric": ("", {"over all a: #": (0, 1e-3), "at the middle: #": (-3.69, -3.67)}),

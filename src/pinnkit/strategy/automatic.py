@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pkgutil import iter_modules
+from textwrap import fill
 from typing import Any
 
 from pinnkit.strategy import candidates
@@ -35,9 +36,9 @@ class Strategy:
     candidates: Sequence[Candidate | type[Candidate]] = CANDIDATES
 
     def __repr__(self) -> str:
-        moves = "".join(f"\n    {move!r}," for move in self.moves) + "\n" * bool(self.moves)
+        moves = "".join(f"\n    {fill(repr(move), 115, subsequent_indent=' ' * 8)}," for move in self.moves)
         kinds = (kind.__name__ if isinstance(kind, type) else repr(kind) for kind in self.candidates)
-        return f"Strategy(moves=[{moves}], candidates=[{', '.join(kinds)}])"
+        return f"Strategy(moves=[{moves}{'\n' * bool(moves)}], candidates=[{', '.join(kinds)}])"
 
 
 def scheduler_for(request: Request, clock: Clock) -> Scheduler:

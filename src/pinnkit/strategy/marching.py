@@ -77,7 +77,7 @@ class Marching:
             return
         if self.inner is None:
             stop, left = (at.ends[index], len(at.ends) - index) if at.ends[index:] else march.next_end()
-            at.stop, at.aim = min(stop, march.end), at.aim if index else max(at.aim, goal)
+            at.stop, at.aim = float(min(stop, march.end)), at.aim if index else max(at.aim, goal)
             at.limit = clock.time_left() * (1 - 0.9 / left) if clock.seconds else max(EFFORT / left, LEAST_WORK)
         self.inner = inner = self.inner or self._search_in_window()
         has_ended, leader = inner.advance(), SingleModel.required(inner, self.moves[-1])

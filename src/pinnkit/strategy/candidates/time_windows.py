@@ -10,6 +10,7 @@ from pinnkit.model import obstacle_to_marching
 from pinnkit.optim import State
 from pinnkit.strategy.marching import GAIN_OF_A_PASS, SPLIT, Marching
 from pinnkit.strategy.search import Candidate, Contender, Search
+from pinnkit.strategy.single import SingleModel
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +30,10 @@ class TimeWindows(Candidate):
         if (marching := _marching(search)) is not None:  # another pass is taken to go as the last one did
             gain = min(marching.at.gain, GAIN_OF_A_PASS) * (marching is search.leader)
             return marching.work_since(marching.at.marks[0]) / math.log2(gain) if gain > 1 else math.inf
-        is_free = search.contenders and not search.given and search.request.windows is None
-        return SPLIT * search.most_work if is_free and not obstacle_to_marching(search.problem) else math.inf
+        leader, is_free = SingleModel.leading(search), not search.given and search.request.windows is None
+        if leader is None or not is_free or obstacle_to_marching(search.problem):
+            return math.inf
+        return leader.round_work + SPLIT * search.most_work
 
     def apply(self, search: Search) -> Contender:
         if obstacle := obstacle_to_marching(search.problem):

@@ -15,6 +15,7 @@ from pinnkit.reference.pointwise import Given, Pointwise
 from pinnkit.reference.statement import Statement
 
 Index = np.ndarray | slice
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # a matrix's rows, columns and values
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,11 @@ class Frame:
 
     time: float | None = None
     gains: tuple[float, ...] = (1.0,)
-    offsets: tuple[np.ndarray | None, ...] = (None,)
+    offsets: tuple[np.ndarray, ...] = ()
+
+    def levels(self, state: np.ndarray) -> list[np.ndarray]:
+        """The state's time derivatives. With no offsets, there is only the state itself."""
+        return [gain * state + offset for gain, offset in zip(self.gains, self.offsets, strict=False)] or [state]
 
 
 @dataclass(frozen=True)
@@ -35,33 +40,31 @@ class Output:
     rows: Index
 
 
+@dataclass(eq=False)
 class RowBlock:
     """A constraint at some nodes of a grid, or at points between them if `nodes` is None."""
 
-    def __init__(
-        self,
-        statement: Statement,
-        grid: Grid,
-        constraint: Constraint,
-        points: Points,
-        nodes: np.ndarray | None,
-        outputs: Sequence[Output],
-        evolves: bool,
-    ) -> None:
-        self.grid, self.constraint, self.nodes, self.outputs = grid, constraint, nodes, outputs
-        self.evolves = evolves  # whether it holds a time derivative that a march supplies
-        self.function = Pointwise(constraint, points, statement.fields)
+    statement: Statement
+    grid: Grid
+    constraint: Constraint
+    points: Points
+    nodes: np.ndarray | None
+    outputs: Sequence[Output]
+    evolves: bool  # whether it holds a time derivative that a march supplies
+
+    def __post_init__(self) -> None:
+        statement, grid, constraint = self.statement, self.grid, self.constraint
+        self.function = Pointwise(constraint, self.points, statement.fields)
         self.is_linear = constraint in statement.linear
         self._time = None if statement.time in grid.columns else statement.time
         derivatives = self.function.derivatives
         starts = [statement.fields.index(derivative.owner) * grid.size for derivative in derivatives]
         self._spans = [slice(start, start + grid.size) for start in starts]
         self._levels = [0 if self._time is None else d.orders[self._time] for d in derivatives]
-        asked = {
-            c for b in constraint.functions for q in b.arguments.values() if q.kind == "coordinate" for c in q.columns
-        }
+        arguments = [quantity for bound in constraint.functions for quantity in bound.arguments.values()]
+        reads_time = any(q.kind == "coordinate" and self._time in q.columns for q in arguments)
         has_given_field = any(other.owner not in statement.problem.unknowns for other in self.function.others)
-        self._is_timed = self._time is not None and (self._time in asked or has_given_field)
+        self._is_timed = self._time is not None and (reads_time or has_given_field)
         self._setting: tuple | None = None
         self.slopes = np.empty(0)
 
@@ -80,13 +83,13 @@ class RowBlock:
             return False
         self._source, self.slopes = self.function.linearise(None, given)
         if not np.isfinite(self._source.sum() + self.slopes.sum()):
-            self.require_finite(self._source)
+            self._require_finite()
         return not np.array_equal(before, self.slopes)
 
-    def require_finite(self, residuals: np.ndarray) -> None:
+    def _require_finite(self) -> None:
         for output in self.outputs:
-            if not (finite := np.isfinite(residuals[output.component, output.kept])).all():
-                point = self.function.points[output.kept].coordinates[finite.argmin()].tolist()
+            if not (finite := np.isfinite(self._source[output.component, output.kept])).all():
+                point = self.points[output.kept].coordinates[finite.argmin()].tolist()
                 raise OutOfReach(
                     f"Term {self.constraint.name!r} is NaN or infinite at the node {point}. Multiply a "
                     "singular equation through, as in r * u_rr + u_r, or state a condition there."
@@ -99,7 +102,7 @@ class RowBlock:
 
     def _rule(self, orders: tuple[int, ...]) -> Rule:
         if self.nodes is None:
-            return self.grid.derivative_between(orders, self.function.points.coordinates)
+            return self.grid.derivative_between(orders, self.points.coordinates)
         columns, weights = self.grid.derivative(orders, self.nodes)
         if self.constraint.shift is None:
             return columns, weights
@@ -130,15 +133,12 @@ class RowBlock:
         if not self.is_linear:
             self.slopes = self.function.linearise(self.values(levels), self._given)[1]
 
-    def entries(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def entries(self) -> Iterator[Entries]:
         """The Jacobian's rows, columns and values. Entries at the same place add up."""
         for output in self.outputs:
             rows = np.r_[output.rows]
             for i, (columns, weights) in enumerate(self.rules):
                 slope = self.gains[i] * self.slopes[output.component, i, output.kept]
                 if slope.any():
-                    yield (
-                        rows.repeat(columns.shape[1]),
-                        (columns[output.kept] + self._spans[i].start).ravel(),
-                        (slope[:, None] * weights[output.kept]).ravel(),
-                    )
+                    read, values = columns[output.kept] + self._spans[i].start, slope[:, None] * weights[output.kept]
+                    yield rows.repeat(columns.shape[1]), read.ravel(), values.ravel()

@@ -43,22 +43,19 @@ class CollocationScheme:
 
     def rounding(self, result: GridSolution) -> dict[str, float]:
         """The RMS size of each field's rounding errors in the latest result."""
-        sizes = self.system.rounding(np.abs(list(result.values.values())))
-        return dict(zip(result.values, sizes.tolist(), strict=True))
+        return self.system.rounding([np.abs(array) for array in result.values.values()])
 
     def _iterate(self, given: Given, start: GridSolution | None, deadline: Deadline) -> np.ndarray:
-        failures: list[OutOfReach] = []
+        stalls, singular = list[OutOfReach](), list[OutOfReach]()
         for values in self._starts(given, start, deadline):
             state = np.zeros(self.system.size)
             self.system.fields(state)[:] = values
             try:
                 return newton(self.system, state, deadline)
             except OutOfReach as error:
-                failures.append(error)
+                (stalls if isinstance(error, NotConverged) else singular).append(error)
                 self.system.factors = None
         # A singular Jacobian at one start says little; at several, it is the problem's own.
-        stalls = [failure for failure in failures if isinstance(failure, NotConverged)]
-        singular = [failure for failure in failures if failure not in stalls]
         if len(singular) > len(stalls):
             raise singular[-1]
         raise NotConverged(

@@ -17,7 +17,7 @@ class Faces:
 
     def __init__(self, statement: Statement, grid: Grid, axis: int) -> None:
         self.statement, self.grid, self.axis, self.column = statement, grid, axis, grid.columns[axis]
-        self.domain = statement.problem.domain
+        self.domain = statement.domain
         self._first = grid.face(axis)
         self.count = len(self._first)
         self.points = [self._points(side) for side in (0, 1)]
@@ -112,12 +112,11 @@ class Faces:
     def _inflow(self) -> np.ndarray | None:
         """Where a linear transport equation carries values into the domain; None for any other equation."""
         statement, time = self.statement, self.statement.time
-        if time in (None, self.column) or len(statement.equations) > 1 or statement.order() != 1:
+        if time is None or time == self.column or len(statement.equations) > 1 or statement.wraps(time):
             return None
+        is_transport = statement.order() == 1 and statement.evolves and statement.order(None, self.column)
         has_unknowns = statement.problem.unknowns or len(statement.problem.fields) > 1
-        if has_unknowns or not statement.is_linear or not statement.order(None, self.column):
-            return None
-        if time is None or not statement.order(None, time) or statement.wraps(time):
+        if has_unknowns or not (is_transport and statement.is_linear):
             return None
         first = self.domain.face(t=self.domain.low[time])
         if not any(first.contains(trial_points(c.constraint).coordinates).all() for c in statement.conditions):

@@ -85,9 +85,8 @@ class TridiagonalFactors(Factors):
             share = scale * end[2] / view[2, neighbour] if end[2] else 0.0
             view[:, row] = 0, *(scale * end - share * view[:, neighbour])[:2]
             self._mixes.append((row, neighbour, scale, share))
-        *self._lu, self._zero_pivot = scipy.linalg.lapack.dgttrf(
-            bands[0, 1:], bands[1], bands[2, :-1], True, True, True
-        )
+        diagonals = bands[0, 1:], bands[1], bands[2, :-1]
+        *self._lu, self._zero_pivot = scipy.linalg.lapack.dgttrf(*diagonals, True, True, True)
         if self._zero_pivot:
             self._lu[1][self._lu[1] == 0] = _TINY_PIVOT * (self._last_size or 1)
 

@@ -29,10 +29,9 @@ class InitialState:
                 "crank_nicolson starts from values and first time derivatives, and an initial condition "
                 "holds another derivative. Use chebyshev."
             )
-        domain = statement.problem.domain
-        coordinates = grid.coordinates(np.arange(grid.size), domain.low)
+        coordinates = grid.coordinates(np.arange(grid.size), statement.domain.low)
         # A small step settles a node on the very border between two places.
-        nudged = grid.inward(coordinates, 4 * domain.margin)
+        nudged = grid.inward(coordinates, 4 * statement.domain.margin)
         self._functions, counts = [], np.zeros(grid.size)
         for constraint in dict.fromkeys(condition.constraint for condition in conditions):
             if len(nodes := np.flatnonzero(constraint.place.contains(nudged))):

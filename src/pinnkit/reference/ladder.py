@@ -17,7 +17,7 @@ from pinnkit.reference.marching import MarchingScheme
 from pinnkit.reference.partition import Partition
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.solvers import Scheme, evolves
+from pinnkit.reference.solvers import Scheme
 
 # A slow core's pace, which forecasts a grid's cost until one has been timed.
 _FLOPS, _SECONDS_PER_NODE, _SECONDS_PER_STEP = 2e10, 1e-7, 5e-5
@@ -137,7 +137,7 @@ class Ladder:
             is_repeat = type(failure) is type(self.failure)
             if isinstance(failure, NotUnique) and is_repeat and self.statement.is_linear and len(self.costs) < 6:
                 raise
-            may_recover = len(self.costs) < (12 if evolves(self.statement) else 6)
+            may_recover = len(self.costs) < (12 if self.statement.evolves else 6)
             self.is_open = not is_repeat or (isinstance(failure, NotConverged) and may_recover)
             self.failure = failure
             self._restart()

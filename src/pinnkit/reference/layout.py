@@ -207,9 +207,8 @@ class Layout:
 def _sites(condition: Residual) -> list[Points]:
     """The single points of a condition, or none if it holds along a line or over a surface."""
     constraint = condition.constraint
-    if constraint.place.dimension and constraint.names.axes.width > 1 and len(constraint.fixed or ()) != 1:
-        return []
-    if constraint.place.dimension and constraint.fixed is None:
+    is_listed = constraint.fixed is not None and (constraint.names.axes.width == 1 or len(constraint.fixed) == 1)
+    if constraint.place.dimension and not is_listed:
         return []
     points = trial_points(constraint)
     return [points[i : i + 1] for i in np.unique(points.coordinates, axis=0, return_index=True)[1]]

@@ -29,7 +29,7 @@ def make_grid(
     statement: Statement, kind: type[Line], columns: Sequence[int], n: Counts, default: int, levels: int = 1
 ) -> Grid:
     """A grid with `n` interior nodes along each column, whose values are kept at `levels` times."""
-    domain = statement.problem.domain
+    domain = statement.domain
     owners = {c: name for name in domain.axes for c in domain.axes.columns(name) if c in columns}
     by_axis = n if isinstance(n, Mapping) else dict.fromkeys(owners.values(), default if n is None else n)
     if strangers := [name for name in by_axis if name not in owners.values()]:

@@ -39,7 +39,6 @@ class MarchingScheme:
     def __init__(self, statement: Statement, grid: Grid, tolerance: float = 1e-10) -> None:
         self.tolerance = tolerance  # of Newton's method in each step
         self.statement, self.time = statement, marching_column(statement)
-        domain = statement.problem.domain
         self.grid, self.clock = grid, grid.lines[self.time]
         columns = [column for column in grid.columns if column != self.time]
         space = Grid([grid.lines[column] for column in columns], columns)
@@ -48,11 +47,8 @@ class MarchingScheme:
             constraint = condition.constraint
             times = trial_points(constraint).coordinates[:, self.time] - self.clock.low
             is_seam = constraint.shift is not None and constraint.shift[self.time]
-            if (
-                times.max() <= domain.margin[self.time]
-                and not is_seam
-                and constraint.place.dimension == len(space.lines)
-            ):
+            is_at_start = times.max() <= statement.domain.margin[self.time] and not is_seam
+            if is_at_start and constraint.place.dimension == len(space.lines):
                 initial.append(condition)
             elif np.ptp(times) > 0 and space.lines:
                 lasting.append(condition)
@@ -111,8 +107,7 @@ class MarchingScheme:
     def rounding(self, result: GridSolution) -> dict[str, float]:
         """The RMS size of each field's rounding errors in the latest result. Those of the steps add at random."""
         peaks = [np.maximum(array.max(self.time), -array.min(self.time)) for array in result.values.values()]
-        sizes = math.sqrt(self.clock.size) * self.system.rounding(np.array(peaks))
-        return dict(zip(result.values, sizes.tolist(), strict=True))
+        return {name: math.sqrt(self.clock.size) * size for name, size in self.system.rounding(peaks).items()}
 
     def _has_jump(self, pair: np.ndarray) -> bool:
         """Whether the initial state jumps, within itself or to the boundary values that follow it."""

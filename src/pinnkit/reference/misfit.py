@@ -5,6 +5,7 @@ import math
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
+from pinnkit.reference.blocks import Index
 from pinnkit.reference.errors import OutOfReach
 from pinnkit.reference.parameters import ParameterVector
 from pinnkit.reference.pointwise import Pointwise
@@ -41,12 +42,11 @@ class ForwardMisfit:
         """What the instruments would read. The solution is kept in `last`, where the next solve starts."""
         given = self.parameters.given(vector)
         self.last = result = self.scheme.solve(given, self.last)
-        return np.concatenate(
-            [
-                f.residuals([result.derivative(d, f.points.coordinates) for d in f.derivatives], given)[0]
-                for f in self._functions
-            ]
-        )
+        columns = []
+        for function in self._functions:
+            values = [result.derivative(d, function.points.coordinates) for d in function.derivatives]
+            columns.append(function.residuals(values, given)[0])
+        return np.concatenate(columns)
 
     def __call__(self, vector: np.ndarray) -> np.ndarray:
         """Infinite where the forward problem has no solution, so that a search backs away."""
@@ -82,15 +82,10 @@ class ForwardMisfit:
         return columns.T
 
     def descend(
-        self,
-        vector: np.ndarray,
-        entries: np.ndarray | None = None,
-        rows: np.ndarray | None = None,
-        limit: int = 100,
+        self, vector: np.ndarray, entries: np.ndarray | None = None, rows: Index = slice(None), limit: int = 100
     ) -> np.ndarray:
         """The nearest minimum over some entries and some readings, or all."""
         free = np.arange(len(vector)) if entries is None else entries
-        kept = slice(None) if rows is None else rows
         unit, sizes = np.linalg.norm(self.spread / self.sigma), self.parameters.sizes(vector)[free]
 
         def whole(change: np.ndarray) -> np.ndarray:
@@ -100,9 +95,9 @@ class ForwardMisfit:
             return vector
         # In these variables the first trust region changes each parameter by about its own size.
         found = scipy.optimize.least_squares(
-            lambda change: self(whole(change))[kept] / unit,
+            lambda change: self(whole(change))[rows] / unit,
             np.zeros(len(free)),
-            lambda change: self.jacobian(whole(change), free)[kept] * sizes / unit,
+            lambda change: self.jacobian(whole(change), free)[rows] * sizes / unit,
             xtol=1e-10,
             ftol=1e-8,
             gtol=None,

@@ -49,11 +49,9 @@ def newton(
             trial_residuals = system.residuals(trial)
             following = factors.solve(trial_residuals.copy())
             remaining = sizes(following)
-            if damping == 1 and np.isfinite(remaining).all():
+            if damping == 1:
                 # A field that starts at zero may show its size only in the second correction.
-                weights = 1 / np.maximum(scales, remaining)
-            elif damping == 1:
-                weights = 1 / scales
+                weights = 1 / (np.maximum(scales, remaining) if np.isfinite(remaining).all() else scales)
             contraction = _norm(system, following, weights) / _norm(system, step, weights)
             if (is_better := contraction <= 1 - damping / 4) or not is_fresh:
                 break

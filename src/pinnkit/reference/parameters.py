@@ -116,7 +116,7 @@ class ParameterVector:
     def _add_field(self, name: str) -> None:
         field, axes = self.problem.fields[name], self.problem.axes
         columns = [column for axis in self.problem.names.inputs[name] for column in axes.columns(axis)]
-        readings = self._readings_of(Quantity("derivative", name))
+        readings = self._readings_of(name)
         # A coefficient of zero could leave the equation without its highest derivative.
         start = field.guess if field.guess is not None else np.median(readings[1]) if readings else 1.0
         start = 1.0 if field.positive and start <= 0 else float(start)
@@ -126,13 +126,8 @@ class ParameterVector:
         statement, time = self.statement, self.statement.time
         if time is None or statement.wraps(time):
             return []
-        width = self.problem.axes.width
-        stated = [
-            condition
-            for condition in statement.conditions
-            if condition.constraint.place.dimension == width - 1
-            and not np.ptp(trial_points(condition.constraint).coordinates[:, time])
-        ]
+        on_faces = [c for c in statement.conditions if c.constraint.place.dimension == self.problem.axes.width - 1]
+        stated = [c for c in on_faces if not np.ptp(trial_points(c.constraint).coordinates[:, time])]
         reads = {read for condition in stated for read in condition.reads}
         lacking = statement.pairing(time)[1].sum() - len(stated)
         return [d for d in needed_at_start(statement) if d not in reads][: max(lacking, 0)]
@@ -144,7 +139,7 @@ class ParameterVector:
         ends = "sines" if self._vanishes_on_boundary(field) else "chebyshev"
         defaults = {c: "fourier" if statement.wraps(c) else ends for c in self.problem.axes.space_columns}
         start, size = 0.0 if order else float(statement.typical[statement.fields.index(field)]), 1.0
-        if readings := self._readings_of(Quantity("derivative", field)):
+        if readings := self._readings_of(field):
             times, values = readings[0][:, time], readings[1]
             start = 0.0 if order else float(values[times == times.min()].mean())
             size = np.abs(values).max() / (domain.high[time] - domain.low[time]) ** order
@@ -153,9 +148,9 @@ class ParameterVector:
         place = domain.face(t=domain.low[time])
         return Constraint(name, "initial", Term(), self.problem.names, place, [Part([difference])], ())
 
-    def _readings_of(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray] | None:
+    def _readings_of(self, field: str) -> tuple[np.ndarray, np.ndarray] | None:
         for observation in self.problem.observations:
-            if observation.readings and observation.parts[0].stated == quantity:
+            if observation.readings and observation.parts[0].stated == Quantity("derivative", field):
                 return observation.readings.coordinates, observation.readings.values
         return None
 
@@ -164,13 +159,10 @@ class ParameterVector:
         for condition in self.statement.conditions:
             constraint = condition.constraint
             if constraint.kind == "boundary" and condition.order(field) >= 0:
-                parts = [part for part in constraint.parts if part.stated == Quantity("derivative", field)]
-                points = trial_points(constraint)
-                if (
-                    condition.order()
-                    or not parts
-                    or (parts[0].target and parts[0].target.at(constraint.names, points).any())
-                ):
+                targets = [part.target for part in constraint.parts if part.stated == Quantity("derivative", field)]
+                if condition.order() or not targets:
+                    return False
+                if targets[0] and targets[0].at(constraint.names, trial_points(constraint)).any():
                     return False
         return True
 

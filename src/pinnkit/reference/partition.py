@@ -23,11 +23,10 @@ class Partition:
     """Pieces that end at every break in the data across an axis, and shrink towards every feature."""
 
     def __init__(self, statement: Statement) -> None:
-        self.statement, self.domain = statement, statement.problem.domain
+        self.statement, self.domain = statement, statement.domain
         self.features = [*statement.problem.features, *_borders(statement.problem)]
-        self._break_tolerance = (
-            2 * SHARP * (self.domain.high - self.domain.low)
-        )  # how far a break may be from its stated place
+        # How far a break may be from its stated place.
+        self._break_tolerance = 2 * SHARP * (self.domain.high - self.domain.low)
         self._sharp = [feature for feature in self.features if feature.kind in ("jump", "kink")]
         self._breaks = [self._breaks_across(column) for column in range(self.domain.axes.width)]
 
@@ -50,11 +49,8 @@ class Partition:
     @cached_property
     def least_error(self) -> float:
         """That of the length of the shortest stretch between breaks, which no refinement mends."""
-        shares = [
-            (_BREAK_PRECISION * np.ptp(b) + np.spacing(np.abs(b).max())) / np.diff(b).min()
-            for b in self._breaks
-            if len(b) > 2
-        ]
+        broken = [breaks for breaks in self._breaks if len(breaks) > 2]
+        shares = [(_BREAK_PRECISION * np.ptp(b) + np.spacing(np.abs(b).max())) / np.diff(b).min() for b in broken]
         return float(max(shares, default=0.0))
 
     @cached_property
@@ -62,9 +58,8 @@ class Partition:
         columns = range(self.domain.axes.width)
         along = [self._edges(column, list(self._seeds(column))) for column in columns]
         edges = [self._edges(column, [*self._seeds(column), *self._layers(column, along)]) for column in columns]
-        return [
-            Cuts(own, self._break_tolerance[c] * np.isin(own, self._breaks[c][1:-1])) for c, own in enumerate(edges)
-        ]
+        insets = [self._break_tolerance[c] * np.isin(edges[c], self._breaks[c][1:-1]) for c in columns]
+        return list(map(Cuts, edges, insets))
 
     def _edges(self, column: int, seeds: list[Seed]) -> np.ndarray:
         breaks, is_time = self._breaks[column], column == self.statement.time
@@ -176,7 +171,5 @@ def _jump(
 ) -> Feature:
     widths = np.full(problem.axes.width, np.inf)
     widths[across] = SHARP * (problem.domain.high - problem.domain.low)[across]
-    is_sharp = np.isfinite(widths)
-    return Feature(
-        constraint.name, "jump", centres, widths, is_sharp, problem.axes.labels, f"{constraint.name!r} ends", pinned
-    )
+    is_sharp, description = np.isfinite(widths), f"{constraint.name!r} ends"
+    return Feature(constraint.name, "jump", centres, widths, is_sharp, problem.axes.labels, description, pinned)

@@ -80,12 +80,7 @@ def nothing_given(derivative: Derivative, points: np.ndarray) -> np.ndarray:
 def _on_cpu(*, differentiate: bool) -> Iterator[None]:
     """Shield the user's function from the caller's default device and gradient mode."""
     device = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
-    with (
-        device,
-        torch.inference_mode(False),
-        torch.set_grad_enabled(differentiate),
-        np.errstate(all="ignore"),
-    ):
+    with device, torch.inference_mode(False), torch.set_grad_enabled(differentiate), np.errstate(all="ignore"):
         yield
 
 
@@ -157,10 +152,7 @@ class Pointwise:
         leaves = [torch.from_numpy(array) for array in arrays]
         tensors = {d: leaf.requires_grad_() for d, leaf in zip(self.derivatives, leaves, strict=True)}
         tensors |= {other: torch.from_numpy(given(other, points.coordinates)) for other in self.others}
-        quantities = {
-            quantity: self._compose(quantity, [tensors[piece] for piece in pieces], points)
-            for quantity, pieces in self._pieces.items()
-        }
+        quantities = {q: self._compose(q, [tensors[d] for d in pieces], points) for q, pieces in self._pieces.items()}
         with blame(self.constraint.name):
             return self.constraint.residuals(quantities, torch.from_numpy(data)), leaves
 

@@ -15,7 +15,7 @@ from pinnkit.reference.levels import Counts, level_size, whole_number
 from pinnkit.reference.partition import Partition
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
-from pinnkit.reference.solvers import Solver, discretise, evolves, method_name
+from pinnkit.reference.solvers import Solver, discretise, method_name
 from pinnkit.reference.statement import Statement
 
 _FIRST_GRID = 0.5  # seconds that a first result may take, however short the limit
@@ -130,8 +130,8 @@ def converged(problem: Problem, tolerance: float = 1e-6, seconds: float = 10.0) 
 
 
 def _ladders(statement: Statement) -> list[Ladder]:
-    methods = ["chebyshev", "crank_nicolson"] if evolves(statement) else ["chebyshev"]
-    if not evolves(statement) or statement.problem.axes.width == 1:
+    methods = ["chebyshev", "crank_nicolson"] if statement.evolves else ["chebyshev"]
+    if not statement.evolves or statement.problem.axes.width == 1:
         methods.append("finite_differences")
     partition = Partition(statement)
     # Whole axes stay in the race: a peak may travel away from the pieces made for it.

@@ -51,11 +51,8 @@ def crank_nicolson(problem: Problem, n: Counts = None, steps: int | None = None)
 def _solve(problem: Problem, method: str, n: Counts, steps: int | None, start: GridSolution | None) -> GridSolution:
     began = time.perf_counter()
     statement = Statement.forward(problem)
-    if start is not None and not (
-        isinstance(start, GridSolution)
-        and list(start.nodes) == problem.axes.labels
-        and set(start.values) >= set(problem.fields)
-    ):
+    has_axes = isinstance(start, GridSolution) and list(start.nodes) == problem.axes.labels
+    if start is not None and not (has_axes and set(start.values) >= set(problem.fields)):
         raise TypeError(f"start= needs a classical solver's result with the same axes and fields; got {start!r}.")
     result = discretise(statement, method, n, steps).solve(nothing_given, start)
     result.seconds = time.perf_counter() - began
@@ -73,19 +70,14 @@ def discretise(statement: Statement, method: str, n: Counts, steps: int | None =
     """A method's scheme on one grid, ready to solve any number of times."""
     columns = list(range(statement.problem.axes.width))
     if method == "crank_nicolson":
-        columns.remove(marching_column(statement))
+        columns.remove(column := marching_column(statement))
         steps = whole_number("steps=", DEFAULT_STEPS[len(columns)] if steps is None else steps, 1)
         space = make_grid(statement, UniformLine, columns, n, DEFAULT_NODES[method][len(columns)], steps + 1)
-        domain, column = statement.problem.domain, marching_column(statement)
-        clock = UniformLine(domain.low[column], domain.high[column], steps - 1)
+        clock = UniformLine(statement.domain.low[column], statement.domain.high[column], steps - 1)
         return MarchingScheme(statement, Grid([*space.lines[:column], clock, *space.lines[column:]]))
     if steps is not None:
         raise ValueError(f"steps= belongs to crank_nicolson. For {method}, n counts the nodes along t too.")
-    if method == "finite_differences" and len(columns) > 1 and evolves(statement):
+    if method == "finite_differences" and len(columns) > 1 and statement.evolves:
         raise OutOfReach("finite_differences takes steady problems and ODEs. Use crank_nicolson or chebyshev.")
     kind = SpectralLine if method == "chebyshev" else UniformLine
     return CollocationScheme(statement, make_grid(statement, kind, columns, n, DEFAULT_NODES[method][len(columns)]))
-
-
-def evolves(statement: Statement) -> bool:
-    return statement.time is not None and statement.order(None, statement.time) > 0

@@ -51,32 +51,24 @@ def require_a_grid(problem: Problem) -> None:
     if not isinstance(problem.domain, Box):
         raise OutOfReach(f"The domain {problem.domain} is not a box, and a grid fits only a box. Use pk.solve.")
     if problem.axes.parameters:
-        raise OutOfReach(
-            f"The domain has the parameter axes {sorted(problem.axes.parameters)}. Fix their values, or use pk.solve."
-        )
+        names = sorted(problem.axes.parameters)
+        raise OutOfReach(f"The domain has the parameter axes {names}. Fix their values, or use pk.solve.")
     if any(c.kind == "integral" for c in problem.constraints) or any(f.transform for f in problem.fields.values()):
         raise OutOfReach("The classical solvers take no integral conditions and no transforms. Use pk.solve.")
-    laws = [field for field in problem.fields if problem.names.is_law(field)]
-    local = [c.name for c in problem.equations if not _fills_domain(c, problem)]
-    for applies, reason in (
-        (not problem.domain.is_bounded, "The domain is unbounded, and a grid needs finite ends"),
-        (
-            problem.axes.width > MOST_AXES,
-            f"The domain has {problem.axes.width} axes, and a grid over more than {MOST_AXES} is too large",
-        ),
-        (laws, f"The fields {laws} are laws of other fields, which have no place on a grid"),
-        (not problem.equations, "The problem has no equation inside the domain"),
-        (local, f"The equations {local} hold on only a part of the domain"),
-    ):
-        if applies:
-            raise OutOfReach(f"{reason}. Use pk.solve.")
+    if not problem.domain.is_bounded:
+        raise OutOfReach("The domain is unbounded, and a grid needs finite ends. Use pk.solve.")
+    if (width := problem.axes.width) > MOST_AXES:
+        reason = f"The domain has {width} axes, and a grid over more than {MOST_AXES} is too large."
+        raise OutOfReach(f"{reason} Use pk.solve.")
+    if laws := [field for field in problem.fields if problem.names.is_law(field)]:
+        raise OutOfReach(f"The fields {laws} are laws of other fields, which have no place on a grid. Use pk.solve.")
+    if not problem.equations:
+        raise OutOfReach("The problem has no equation inside the domain. Use pk.solve.")
+    if local := [c.name for c in problem.equations if c.term.on is not None and not _fills_domain(c, problem)]:
+        raise OutOfReach(f"The equations {local} hold on only a part of the domain. Use pk.solve.")
 
 
 def _fills_domain(equation: Constraint, problem: Problem) -> bool:
-    if equation.term.on is None:
-        return True
-    if not problem.domain.is_bounded:
-        return False
     return bool(equation.place.contains(problem.sample(1024, np.random.default_rng(0)).coordinates).all())
 
 
@@ -91,7 +83,7 @@ class Statement:
     """The equations and conditions for some `fields`. Any other field, and any unknown, must be given."""
 
     def __init__(self, problem: Problem, fields: Sequence[str], extra: Sequence[Constraint] = ()) -> None:
-        self.problem, self.fields = problem, list(fields)
+        self.problem, self.domain, self.fields = problem, problem.domain, list(fields)
         self.time = problem.axes.columns(TIME)[0] if TIME in problem.axes else None
         self.linear: set[Constraint] = set()
         self.breaks: set[str] = set()  # a "jump" or "kink" at some value of a field, whose place no scan can know
@@ -148,6 +140,10 @@ class Statement:
     @property
     def is_linear(self) -> bool:
         return all(residual.constraint in self.linear for residual in (*self.equations, *self.conditions))
+
+    @property
+    def evolves(self) -> bool:
+        return self.time is not None and self.order(None, self.time) > 0
 
     def order(self, field: str | None = None, column: int | None = None) -> int:
         return max(0, *(equation.order(field, column) for equation in self.equations))

@@ -3,14 +3,14 @@
 The state lists each field's values at all nodes in turn, then one multiplier per pin.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry import Points
-from pinnkit.reference.blocks import Frame, Index, Output, RowBlock
+from pinnkit.reference.blocks import Entries, Frame, Index, Output, RowBlock
 from pinnkit.reference.errors import NotConverged, OutOfReach
 from pinnkit.reference.factors import DenseFactors, Factors, SparseFactors, TridiagonalFactors
 from pinnkit.reference.grid import Grid, roughness
@@ -40,7 +40,7 @@ class System:
         self.size = self.layout.free.size + len(self.layout.pinned)
         self.blocks = [*self._equation_blocks(), *self._condition_blocks()]
         self.is_linear = all(block.is_linear for block in self.blocks)
-        self._seams = [entry for seam in self.layout.seams for entry in seam.entries(grid)]
+        self._constant = list(self._constant_entries())
         self.factors: Factors | None = None
         self._frames = (_STEADY, _STEADY)
 
@@ -57,7 +57,7 @@ class System:
                 is_kept = free[i, _compact(nodes)]
                 kept: Index = slice(None) if is_kept.all() else np.flatnonzero(is_kept)
                 outputs.append(Output(equations[i].component, kept, _compact(nodes[kept], i * self.grid.size)))
-            coordinates = self.grid.coordinates(nodes, self.statement.problem.domain.low)
+            coordinates = self.grid.coordinates(nodes, self.statement.domain.low)
             points = Points(coordinates, np.broadcast_to(0.0, coordinates.shape))
             yield RowBlock(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
@@ -71,26 +71,25 @@ class System:
             nodes = None if is_between else np.concatenate([c.nodes for c in group if c.nodes is not None])
             points = Points.concatenate([claim.points for claim in group])
             place = points.coordinates.tobytes(), points.normals.tobytes(), None if nodes is None else nodes.tobytes()
-            *_, outputs = shared.setdefault(
-                (condition.constraint, self._evolves(condition), place), (points, nodes, [])
-            )
+            key = condition.constraint, self._evolves(condition), place
+            *_, outputs = shared.setdefault(key, (points, nodes, []))
             outputs.append(Output(condition.component, slice(None), np.concatenate([c.rows for c in group])))
         for (constraint, evolves, _), (points, nodes, outputs) in shared.items():
             yield RowBlock(self.statement, self.grid, constraint, points, nodes, outputs, evolves)
 
-    @cached_property
-    def _pin_sources(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each multiplier's rows and its shape there. The shapes are smooth and independent."""
-        sources = []
+    def _constant_entries(self) -> Iterator[Entries]:
+        """The seams' rows, and a column for each multiplier. The columns' shapes are smooth and independent."""
+        for seam in self.layout.seams:
+            yield from seam.entries(self.grid)
         for number, equation in enumerate(self.layout.pinned):
             nodes = np.flatnonzero(self.layout.free[equation])
             position = np.mean(np.array(self.grid.indices(nodes)).T / self.grid.shape, axis=1)
-            sources.append((equation * self.grid.size + nodes, np.exp(-number * position)))
-        return sources
+            columns = np.full(len(nodes), self.layout.free.size + number)
+            yield equation * self.grid.size + nodes, columns, np.exp(-number * position)
 
     @cached_property
-    def _seam_matrix(self) -> "scipy.sparse.csr_array":
-        rows, columns, values = (np.concatenate(part) for part in zip(*self._seams, strict=True))
+    def _constant_matrix(self) -> "scipy.sparse.csr_array":
+        rows, columns, values = (np.concatenate(part) for part in zip(*self._constant, strict=True))
         return scipy.sparse.csr_array((values, (rows, columns)), shape=(self.size, self.size))
 
     def fields(self, state: np.ndarray) -> np.ndarray:
@@ -104,36 +103,24 @@ class System:
             self.factors = None
         self._frames = (still, evolving)
 
-    def _levels(self, state: np.ndarray) -> list[list[np.ndarray]]:
-        return [
-            [
-                state if offset is None else gain * state + offset
-                for gain, offset in zip(f.gains, f.offsets, strict=True)
-            ]
-            for f in self._frames
-        ]
-
     def residuals(self, state: np.ndarray | None) -> np.ndarray:
         """None stands for the zero state of a steady linear system, which needs no derivatives."""
-        result, levels = np.empty(self.size), None if state is None else self._levels(state)
+        result, levels = np.empty(self.size), None if state is None else [f.levels(state) for f in self._frames]
         for block in self.blocks:
             values = block.residuals(levels[block.evolves] if levels else None)
             for output in block.outputs:
                 result[output.rows] = values[output.component, output.kept]
         for seam in self.layout.seams:
             result[seam.rows] = 0
-        if state is not None:
-            if self._seams:
-                result += self._seam_matrix @ state
-            for (rows, shape), multiplier in zip(self._pin_sources, state[self.layout.free.size :], strict=True):
-                result[rows] += multiplier * shape
+        if state is not None and self._constant:
+            result += self._constant_matrix @ state
         return result
 
     def factorise(self, state: np.ndarray | None, *, check: bool) -> Factors:
         """Factor the Jacobian at a state, and on request make sure that it is regular."""
         self.factors = None
         if state is not None and not self.is_linear:
-            levels = self._levels(state)
+            levels = [frame.levels(state) for frame in self._frames]
             for block in self.blocks:
                 block.linearise(levels[block.evolves])
                 if not all(np.isfinite(np.asarray(block.slopes[o.component])[:, o.kept]).all() for o in block.outputs):
@@ -145,14 +132,15 @@ class System:
         return factors
 
     @np.errstate(all="ignore")
-    def rounding(self, magnitudes: np.ndarray) -> np.ndarray:
+    def rounding(self, magnitudes: Sequence[np.ndarray]) -> dict[str, float]:
         """Each field's RMS response to rounding in the rows, by the last factors, for fields of these magnitudes."""
         assert self.factors is not None
         state = np.zeros(self.size)
         self.fields(state)[:] = magnitudes
         rows, rng = np.finfo(float).eps * self.factors.magnitude(state), np.random.default_rng(0)
         draws = [self.fields(self.factors.solve(rows * rng.standard_normal(self.size))) for _ in range(3)]
-        return np.sqrt(np.square(draws).reshape(3, len(magnitudes), -1).mean(axis=(0, 2)))
+        sizes = np.sqrt(np.square(draws).reshape(3, len(magnitudes), -1).mean(axis=(0, 2)))
+        return dict(zip(self.statement.fields, sizes.tolist(), strict=True))
 
     @cached_property
     def _passes(self) -> int:
@@ -164,9 +152,7 @@ class System:
         return 2 if held >= set(self.statement.fields) or len(self.statement.fields) == 1 else 1
 
     def _general(self) -> Factors:
-        entries = [entry for block in self.blocks for entry in block.entries()] + self._seams
-        for column, (rows, shape) in enumerate(self._pin_sources, start=self.layout.free.size):
-            entries.append((rows, np.full(len(rows), column), shape))
+        entries = [entry for block in self.blocks for entry in block.entries()] + self._constant
         entries.append((np.zeros(1, np.intp), np.zeros(1, np.intp), np.zeros(1)))  # all slopes may vanish
         rows, columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
         kind = DenseFactors if self.grid.is_dense or self.size < _SMALL_SYSTEM else SparseFactors
@@ -215,7 +201,7 @@ class System:
 
     def require_consistent(self, state: np.ndarray) -> None:
         """Refuse a state that meets its pins only through a sizeable source in an equation."""
-        lengths = self.statement.problem.domain.high - self.statement.problem.domain.low
+        lengths = self.statement.domain.high - self.statement.domain.low
         for equation, multiplier in zip(self.layout.pinned, state[self.layout.free.size :], strict=True):
             residual = self.statement.equations[equation]
             block = next(block for block in self.blocks if block.constraint is residual.constraint)

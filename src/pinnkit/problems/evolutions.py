@@ -72,6 +72,5 @@ def two_modes(x: np.ndarray, t: np.ndarray, a: np.ndarray | float) -> np.ndarray
 
 def parametric_heat(diffusivities: tuple[float, float] = (0.02, 0.2)) -> Case:
     """u_t = a·u_xx on [0, 1]² with zero ends, from sin πx + 0.5 sin 2πx, for a whole range of a."""
-
     domain = Box(x=(0, 1), t=(0, 1)) * Parameters(a=diffusivities)
     return Case(Problem(domain, ["u"], [Equation(heat), Dirichlet(u=0), Initial(u=two_modes)]), {"u": two_modes})

@@ -39,8 +39,8 @@ class Protocol:
                 term.points, term.sampler = 2000 if isinstance(term, Equation) else 500, Sobol()
         return replace(case, problem=Problem(case.problem.domain, ["u"], terms))
 
-    def model(self, xi: float, *, learn_xi: bool = False, degree: int = 3) -> HPKM:
-        return HPKM(MLP(self.mlp), KAN(self.kan, grid=5, degree=degree), xi, learn_xi=learn_xi)
+    def model(self, xi: float) -> HPKM:
+        return HPKM(MLP(self.mlp), KAN(self.kan, grid=5, degree=3), xi)
 
     def stages(self, share: float = 1.0) -> list[Adam]:
         """Adam for a `share` of the study's steps, with the decay of its rate shortened alike."""
@@ -48,15 +48,13 @@ class Protocol:
         return [Adam(max(1, round(share * self.steps)), self.lr, schedule)]
 
 
+_FIT = [1, *[100] * 4, 1], [1, 5, 5, 5, 1]
+_LINE = [1, 20, 20, 1], [1, 30, 30, 1]
 _PLANE = [2, 20, 20, 20, 1], [2, 5, 5, 1]
 
 PROTOCOLS = {
-    "fit": Protocol(
-        forward.function_fit, [1, *[100] * 4, 1], [1, 5, 5, 5, 1], 0.9, (3.31e-2, 4.45e-2, 6.2e-3), 10_000, 1e-2, False
-    ),
-    "poisson": Protocol(
-        forward.poisson, [1, 20, 20, 1], [1, 30, 30, 1], 0.3, (1.84e-2, 2.31e-2, 2.91e-3), decays=False
-    ),
+    "fit": Protocol(forward.function_fit, *_FIT, 0.9, (3.31e-2, 4.45e-2, 6.2e-3), steps=10_000, lr=1e-2, decays=False),
+    "poisson": Protocol(forward.poisson, *_LINE, 0.3, (1.84e-2, 2.31e-2, 2.91e-3), decays=False),
     "advection": Protocol(forward.advection, *_PLANE, 0.7, (2.11e-3, 5.60e-4, 2.75e-4)),
     "convection_diffusion": Protocol(forward.convection_diffusion, *_PLANE, 0.2, (0.937, 0.974, 0.735)),
     "helmholtz": Protocol(forward.helmholtz, *_PLANE, 0.9, (0.272, 0.261, 0.232)),

@@ -32,9 +32,7 @@ class RunFile:
         with container.reading(self.path):
             if (section := solution.pop("sweep", None)) is None:
                 raise container.FileError(f"is a solution that no sweep wrote. {remedy}")
-            changed = differences(self.identity, section["identity"])
-            if changed := changed + ["name, ξ or seed"] * (section["run"] != self.run.key):
-                raise container.FileError(
-                    f"holds a run that differs from this one in its {' and '.join(changed)}. {remedy}"
-                )
+            renamed = ["name, ξ or seed"] * (section["run"] != self.run.key)
+            if changed := " and ".join(differences(self.identity, section["identity"]) + renamed):
+                raise container.FileError(f"holds a run that differs from this one in its {changed}. {remedy}")
             return RunResult(section["row"], section["status"], section["predictions"], solution)

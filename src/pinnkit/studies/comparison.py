@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnkit import reference
 from pinnkit.problem import Problem
-from pinnkit.reference.refinement import level_size
+from pinnkit.reference.levels import level_size
 from pinnkit.solution import Solution, solve
 from pinnkit.studies.architectures import active_parameters
 from pinnkit.studies.table import Table

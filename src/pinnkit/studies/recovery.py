@@ -37,7 +37,6 @@ def recovery(
             break
         size = active_parameters(solution.model)
         row = {"network": name, "parameters": size, "noise": level, "observations": count, "seed": seed}
-        table.append(
-            row | {"error": error(case, solution), "seconds": solution.seconds, "converged": solution.converged}
-        )
+        row |= {"error": error(case, solution), "seconds": solution.seconds, "converged": solution.converged}
+        table.append(row)
     return table

@@ -12,12 +12,11 @@ import torch
 from torch import nn
 
 from pinnkit.io.container import Document
-from pinnkit.io.histories import restore_history
 from pinnkit.io.solutions import Origin, describe_solution
 from pinnkit.model import FieldModel
 from pinnkit.objective import assemble
 from pinnkit.problem import Problem
-from pinnkit.solution import Solution, restored, solve
+from pinnkit.solution import Solution, solve
 from pinnkit.studies.architectures import LEARNED, active_parameters, hybrids
 from pinnkit.training import Request
 
@@ -33,11 +32,6 @@ class RunResult:
     status: str
     predictions: dict[str, np.ndarray] = field(default_factory=dict)
     solution: Document | None = None
-
-    @property
-    def history(self) -> dict[str, np.ndarray]:
-        history = restore_history(self.solution["history"] if self.solution else [])
-        return {name: history[name] for name in history.columns}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +75,6 @@ class Run:
             return RunResult(row, f"failed: {traceback.format_exc()}")
         finally:
             torch.set_num_threads(threads)
-
-    def restore(self, record: RunResult) -> Solution:
-        if record.solution is None:
-            raise ValueError(f"The run of {self} left no model. It {record.status}")
-        return restored(record.solution, self.request)
 
     def _record(self, solution: Solution, test_points: np.ndarray) -> RunResult:
         last = min(LAST_STEPS, 1 + len(solution.history) // 10)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pinnkit.solution import Solution
+from pinnkit.io.histories import restore_history
+from pinnkit.solution import Solution, restored
 from pinnkit.studies.run import Run, RunResult
 from pinnkit.studies.table import Table
 from pinnkit.studies.truth import relative_error
@@ -50,11 +51,15 @@ class Sweep(Table):
     def solution(self, row: Row | None = None, /, **columns: Any) -> Solution:
         """The trained solution of a row, or of the best run with the given `architecture`, `xi` or `seed`."""
         run, record = self._find(row, columns)
-        return run.restore(record)
+        if record.solution is None:
+            raise ValueError(f"The run of {run} left no model. It {record.status}")
+        return restored(record.solution, run.request)
 
     def history(self, row: Row | None = None, /, **columns: Any) -> dict[str, np.ndarray]:
         """The columns of a run's history, such as step and loss. The run is chosen as for `solution`."""
-        return self._find(row, columns)[1].history
+        solution = self._find(row, columns)[1].solution
+        history = restore_history(solution["history"] if solution else [])
+        return {name: history[name] for name in history.columns}
 
     def _score(self, row: Row) -> float:
         is_sound = row["status"] not in ("diverged", "failed") and math.isfinite(row[self.measure])

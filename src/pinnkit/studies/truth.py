@@ -12,11 +12,10 @@ from pinnkit.problems.case import Case
 Exact = Callable[..., Any] | Mapping[str, Callable[..., Any]] | Case
 
 
-def unseen_points(problem: Setting, case: object = None, count: int = 10_000) -> np.ndarray:
+def unseen_points(problem: Setting, case: object) -> np.ndarray:
     """Random points from a stream that training does not use, in the window of `case` if it has one."""
     window = case.window if isinstance(case, Case) else None
-    rng = np.random.default_rng([20_270_103, 1])
-    return problem.scatter(count, rng, window).coordinates
+    return problem.scatter(10_000, np.random.default_rng([20_270_103, 1]), window).coordinates
 
 
 def exact_values(problem: Setting, exact: Exact, points: np.ndarray) -> dict[str, np.ndarray]:

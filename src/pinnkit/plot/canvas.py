@@ -25,7 +25,6 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
-
     columns = count if count <= 3 else math.ceil(count / math.ceil(count / 3))
     rows = math.ceil(count / columns)
     figure = new_figure(4.8 * columns, 3.7 * rows)

@@ -11,12 +11,7 @@ from pinnkit.plot.subject import Exact, Subject
 
 
 def solutions(
-    named: Mapping[str, Result],
-    exact: Exact,
-    /,
-    field: str | None = None,
-    axes: Any = None,
-    **at: Any,
+    named: Mapping[str, Result], exact: Exact, /, field: str | None = None, axes: Any = None, **at: Any
 ) -> np.ndarray:
     """The exact field and each solution in one row, and their absolute errors below. A row shares its scale.
 
@@ -42,7 +37,7 @@ def solutions(
     )
     for row, names, arrays, quantity, colours in rows:
         for ax, name, array in zip(row, names, arrays, strict=True):
-            section.draw(ax, array, quantity, colours=colours, has_bar=ax is row[-1])
+            section.draw(ax, array, quantity, has_bar=ax is row[-1], **colours)
             ax.set_title(f"{name}: {ax.get_title()}".removesuffix(": "), parse_math=False)
     if len(section.columns) == 1:
         _share_lines(axes, (least, largest))

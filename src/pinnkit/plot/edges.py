@@ -61,14 +61,13 @@ def kan(
         _draw_edges(ax, shown, depth, _slots(widths[depth]), _slots(widths[depth + 1]))
     for depth, width in enumerate(widths):
         ax.plot(_slots(width), np.full(width, depth * _LAYER_HEIGHT), "ko", markersize=5)
-    for labels, height, anchor in zip(
-        names, (-0.012, len(layers) * _LAYER_HEIGHT + 0.01), ("top", "bottom"), strict=True
-    ):
+    top = len(layers) * _LAYER_HEIGHT
+    for labels, height, anchor in zip(names, (-0.012, top + 0.01), ("top", "bottom"), strict=True):
         for position, name in zip(_slots(len(labels)), labels, strict=True):
             ax.text(position, height, name, ha="center", va=anchor, parse_math=False)
     count, total = sum(map(len, edges)), sum(layer.base_weight.numel() for layer in layers)
     title = f"KAN {widths}" + f": the strongest {count} of {total} edges" * (count < total)
-    ax.set(xlim=(0, 1), ylim=(-0.04, len(layers) * _LAYER_HEIGHT + 0.04), aspect="equal", title=title)
+    ax.set(xlim=(0, 1), ylim=(-0.04, top + 0.04), aspect="equal", title=title)
     ax.set_axis_off()
     return ax
 
@@ -116,10 +115,8 @@ def _draw_edges(ax: Axes, edges: list[_Edge], depth: int, sources: np.ndarray, t
     bottom, middle, top = (depth + np.array([0, 0.5, 1])) * _LAYER_HEIGHT
     for x, edge in zip(_slots(len(edges)), edges, strict=True):
         alpha = 0.12 + 0.88 * edge.strength
-        wires = (
-            [sources[edge.source], x, np.nan, x, targets[edge.target]],
-            [bottom, middle - half, 0, middle + half, top],
-        )
+        start, end = sources[edge.source], targets[edge.target]
+        wires = [start, x, np.nan, x, end], [bottom, middle - half, 0, middle + half, top]
         box = x + half * np.array([-1, 1, 1, -1, -1]), middle + half * np.array([-1, -1, 1, 1, -1])
         ax.plot(*wires, *box, color="0.2", linewidth=0.7, alpha=alpha)
         shape = (edge.curve - (edge.curve.max() + edge.curve.min()) / 2) / (np.ptp(edge.curve) or 1)

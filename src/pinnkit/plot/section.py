@@ -78,15 +78,9 @@ class Section:
         return filled.reshape(self.grids[0].shape)
 
     def draw(
-        self,
-        ax: Axes,
-        values: np.ndarray,
-        name: str,
-        signed: bool = False,
-        colours: Mapping[str, Any] | None = None,
-        has_bar: bool = True,
+        self, ax: Axes, values: np.ndarray, name: str, signed: bool = False, has_bar: bool = True, **colours: Any
     ) -> Axes:
-        """A curve or a colour map of values at `points`. `colours` gives a scale that other panels share."""
+        """A curve or a colour map of values at `points`. `colours` give a scale that other panels share."""
         suffix = f" at {self.held}" if self.held else ""
         if len(self.columns) == 1:
             ax.plot(self.grids[0], self.on_grid(values))

@@ -39,7 +39,7 @@ class _Series:
         self.is_curves = len(self.sections[0].columns) == 1
 
     def draw(self, ax: Axes, index: int, has_bar: bool = True) -> Axes:
-        return self.sections[index].draw(ax, self.values[index], self.name, colours=self.colours, has_bar=has_bar)
+        return self.sections[index].draw(ax, self.values[index], self.name, has_bar=has_bar, **self.colours)
 
 
 def _spare_column(subject: Subject, whole: Section) -> int:

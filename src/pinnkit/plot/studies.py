@@ -62,14 +62,12 @@ def spectra(tables: Rows | Mapping[str, Rows], /, highest: float | None = None, 
     curves = [(name, table, "fit", {"linewidth": 1.2, "linestyle": next(dashes)}) for name, table in named.items()]
     if "exact" in curves[0][1][0]:
         curves.append(("exact", curves[0][1], "exact", {"linewidth": 3, "color": "0.75", "zorder": 1}))
-    if highest is None:  # three times as far as any wave of note
+    if highest is None:  # three times as far as any wave of note, the first four among them
         _, table, column, _ = curves[-1]
         tallest = max(row[column] for row in table)
-        highest = 3 * max(
-            table[min(3, len(table) - 1)]["frequency"], *(r["frequency"] for r in table if r[column] >= 0.01 * tallest)
-        )
+        highest = 3 * max(row["frequency"] for i, row in enumerate(table) if i < 4 or row[column] >= 0.01 * tallest)
     for _, table, column, style in curves:
-        rows = [row for row in table if highest is None or row["frequency"] <= highest]
+        rows = [row for row in table if row["frequency"] <= highest]
         lines += ax.semilogy([row["frequency"] for row in rows], [row[column] for row in rows], **style)
         peak = max([peak, *(row[column] for row in rows)])
     if peak:

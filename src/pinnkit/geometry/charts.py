@@ -69,10 +69,8 @@ def _shares(charts: Sequence[Chart], by_size: bool) -> np.ndarray:
     return sizes / sizes.sum()
 
 
-def sample_charts(
-    charts: Sequence[Chart], count: int, draw: Draw, by_size: bool = True, most: int | None = None
-) -> tuple[Points, np.ndarray]:
-    """`count` points, or as many as `most` candidates yield, and the chart that each came from."""
+def sample_charts(charts: Sequence[Chart], count: int, draw: Draw, by_size: bool, most: int | None) -> Points:
+    """`count` points, or as many as `most` candidates yield."""
     shares = _shares(charts, by_size)
     most = most or max(_MOST_NUMBERS // len(charts[0].low), 8 * count)
     candidates = count / sum(share * chart.acceptance for share, chart in zip(shares, charts, strict=True))
@@ -86,7 +84,7 @@ def sample_charts(
         if found >= count or candidates >= most:
             # The charts take turns in proportion to their shares, so every prefix is as even as the whole.
             order = np.argsort(np.concatenate(turns), kind="stable")[:count]
-            return Points.concatenate(parts)[order], np.repeat(range(len(parts)), list(map(len, parts)))[order]
+            return Points.concatenate(parts)[order]
         candidates *= min(1.2 * (count + 8) / max(found, 1), 64)
 
 

@@ -21,10 +21,7 @@ class Crossed(Place):
     def __init__(self, places: Sequence[Place], axes: Axes) -> None:
         self.places, self.axes = tuple(places), axes
         self.columns = [place.axes.columns_in(axes) for place in places]
-
-    @property
-    def dimension(self) -> int:
-        return sum(place.dimension for place in self.places)
+        self.dimension = sum(place.dimension for place in places)
 
     @property
     def pieces(self) -> int:
@@ -58,9 +55,8 @@ class Crossed(Place):
         ]
 
     def _carry(self, charts: Sequence[Chart], block: np.ndarray) -> Carried:
-        parts, kept = zip(
-            *(chart.carry(block[:, c]) for chart, c in zip(charts, self.columns, strict=True)), strict=True
-        )
+        carried = [chart.carry(block[:, c]) for chart, c in zip(charts, self.columns, strict=True)]
+        parts, kept = zip(*carried, strict=True)
         return self.paired(parts), np.logical_and.reduce(kept)
 
     def locate(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ class Domain(Region):
     def reordered(self, axes: Axes) -> Domain:
         """The same set with its columns in the order of `axes`."""
 
-    @property
+    @cached_property
     def factors(self) -> Sequence[Domain]:
         return [self]
 
@@ -90,6 +90,7 @@ class Compound(Domain):
 
     def __init__(self, operator: str, members: Sequence[Domain]) -> None:
         self.operator, self.members, self.axes = operator, tuple(members), members[0].axes
+        self.dimension = self.axes.width
         self._lows, self._highs = np.array([m.low for m in members]), np.array([m.high for m in members])
         self.low = {"-": self._lows[0], "|": self._lows.min(axis=0), "&": self._lows.max(axis=0)}[operator]
         self.high = {"-": self._highs[0], "|": self._highs.max(axis=0), "&": self._highs.min(axis=0)}[operator]
@@ -162,7 +163,7 @@ class Compound(Domain):
 
     def _neighbourhood(self) -> list[Chart]:
         """More points around the shapes in an unbounded domain, wherever its focus is."""
-        endless, (start, stop) = np.isinf(self.high - self.low), self.core
+        endless, (start, stop) = self.is_endless, self.core
         shaped = endless & (start < stop)
         if not shaped.any() or (endless & ~shaped)[list(self.axes.space_columns)].any():
             return []
@@ -188,16 +189,12 @@ class Product(Crossed, Domain):
 
     def __init__(self, factors: Sequence[Domain], axes: Axes) -> None:
         super().__init__(factors, axes)
-        self._factors = tuple(factors)
+        self.factors = tuple(factors)
         self.low, self.high = self.joined([f.low for f in factors]), self.joined([f.high for f in factors])
         self.margin = self.joined([factor.margin for factor in factors])
 
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.factors))
-
-    @property
-    def factors(self) -> Sequence[Domain]:
-        return self._factors
 
     @property
     def signatures(self) -> list[Signature]:

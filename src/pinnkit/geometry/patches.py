@@ -29,10 +29,7 @@ class Patches(Place):
 
     def __init__(self, axes: Axes, patches: Sequence[Patch], margin: np.ndarray) -> None:
         self.axes, self.patches, self.margin = axes, tuple(patches), margin
-
-    @property
-    def dimension(self) -> int:
-        return max((int((patch.low < patch.high).sum()) for patch in self.patches), default=0)
+        self.dimension = max((int((patch.low < patch.high).sum()) for patch in patches), default=0)
 
     @property
     def charts(self) -> list[Chart]:

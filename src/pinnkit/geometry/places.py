@@ -21,13 +21,9 @@ class Place(ABC):
     """A set of points that can be sampled."""
 
     axes: Axes
+    dimension: int  # the number of coordinates that vary within it
     source: Place | None = None  # the domain that it is a face or the boundary of
     by_size = True  # whether its charts share the points by length or area, or equally
-
-    @property
-    @abstractmethod
-    def dimension(self) -> int:
-        """The number of coordinates that vary within the place."""
 
     @property
     @abstractmethod
@@ -59,7 +55,7 @@ class Place(ABC):
 
     def _sample(self, count: int, draw: Draw, most: int | None = None) -> Points:
         if self.dimension and self.charts:
-            return sample_charts(self.charts, count, draw, self.by_size, most)[0]
+            return sample_charts(self.charts, count, draw, self.by_size, most)
         carried = [chart.carry(chart.low[None].copy()) for chart in self.charts]
         none = Points.inside(np.empty((0, self.axes.width)))
         return Points.concatenate([none, *(points[kept] for points, kept in carried)])
@@ -81,10 +77,7 @@ class Union(Place):
 
     def __init__(self, axes: Axes, parts: Sequence[Place]) -> None:
         self.axes, self.parts = axes, tuple(parts)
-
-    @property
-    def dimension(self) -> int:
-        return max((part.dimension for part in self.parts), default=0)
+        self.dimension = max((part.dimension for part in parts), default=0)
 
     @property
     def pieces(self) -> int:
@@ -107,15 +100,11 @@ class Subset(Place):
     """A part of `parent` of the same dimension, sampled by rejection."""
 
     def __init__(self, parent: Place) -> None:
-        self.axes, self.parent = parent.axes, parent
+        self.axes, self.dimension, self.parent = parent.axes, parent.dimension, parent
 
     @abstractmethod
     def sift(self, points: Points) -> Carried:
         """Points of the parent with the part's normals, and which of them are in the part."""
-
-    @property
-    def dimension(self) -> int:
-        return self.parent.dimension
 
     @cached_property
     def pieces(self) -> int:
@@ -164,11 +153,8 @@ class Slice(Place):
 
     def __init__(self, parent: Place, column: int, start: float, stop: float) -> None:
         self.axes, self.parent, self.column, self.start, self.stop = parent.axes, parent, column, start, stop
-
-    @property
-    def dimension(self) -> int:
-        varied = any(chart.low[self.column] < chart.high[self.column] for chart in self.parent.charts)
-        return self.parent.dimension - (varied and self.start == self.stop)
+        varied = any(chart.low[column] < chart.high[column] for chart in parent.charts)
+        self.dimension = parent.dimension - (varied and start == stop)
 
     @property
     def pieces(self) -> int:

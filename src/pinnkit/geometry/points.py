@@ -21,10 +21,7 @@ class Points:
 
     @staticmethod
     def concatenate(parts: Sequence[Points]) -> Points:
-        return Points(
-            np.concatenate([part.coordinates for part in parts]),
-            np.concatenate([part.normals for part in parts]),
-        )
+        return Points(np.concatenate([p.coordinates for p in parts]), np.concatenate([p.normals for p in parts]))
 
     def __len__(self) -> int:
         return len(self.coordinates)

@@ -33,10 +33,6 @@ class Region(Place):
         """A quick `contains` with no margin. Points right on a boundary may go either way."""
 
     @property
-    def dimension(self) -> int:
-        return self.axes.width
-
-    @property
     def bounds(self) -> dict[str, np.ndarray]:
         """`(low, high)` by axis."""
         return {name: np.stack([self.low[index], self.high[index]], axis=-1) for name, index in self.axes.items()}

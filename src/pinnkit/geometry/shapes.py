@@ -56,7 +56,7 @@ class Ball(Domain):
     def __init__(self, center: Any = (0, 0, 0), radius: float = 1, *, axes: Sequence[str] | str | None = None) -> None:
         self.center = _read_numbers(center, 1, "center= needs one finite number per axis, as in (0, 0)")
         self.radius = float(_read_numbers(radius, 0, "radius= needs one finite, positive number"))
-        width = len(self.center)
+        self.dimension = width = len(self.center)
         if width < 2:
             raise ValueError(f"center= needs two or more coordinates; got {center!r}. For an interval use pk.Box.")
         self.low, self.high = self.center - self.radius, self.center + self.radius
@@ -126,11 +126,7 @@ class Sphere(Place):
     """The boundary of a ball in three or more dimensions."""
 
     def __init__(self, ball: Ball) -> None:
-        self.axes, self.ball = ball.axes, ball
-
-    @property
-    def dimension(self) -> int:
-        return self.axes.width - 1
+        self.axes, self.dimension, self.ball = ball.axes, ball.dimension - 1, ball
 
     @property
     def charts(self) -> list[Chart]:
@@ -156,6 +152,8 @@ class Sphere(Place):
 
 class Polygon(Domain):
     """A simple polygon from its vertices in order, either way round, on the axes x and y or on `axes`."""
+
+    dimension = 2
 
     def __init__(self, vertices: Any, *, axes: Sequence[str] | str = ("x", "y")) -> None:
         wanted = "A Polygon needs three or more different, finite vertices, as in [(0, 0), (1, 0), (0, 1)]"

@@ -65,6 +65,5 @@ class Drawer:
             origin, outwardness = (low if np.isfinite(low) else high), unit
             values = Exponential(self.spread[column]).quantile(unit, low, high)
         depth_in_tail = np.maximum(0, 1 - (1 - outwardness) / _TAIL_SHARE)
-        return origin + (values - origin) * (reach if column in self.radial else 1) * self.tail_stretch ** (
-            depth_in_tail**2
-        )
+        offsets = (values - origin) * (reach if column in self.radial else 1)
+        return origin + offsets * self.tail_stretch ** (depth_in_tail**2)

@@ -23,23 +23,20 @@ class Sampler:
         return None
 
 
-@dataclass(frozen=True)
 class Uniform(Sampler):
     """Independent random points."""
 
-    design: ClassVar[str] = "random"
+    design = "random"
 
 
-@dataclass(frozen=True)
 class Sobol(Sampler):
     """A scrambled Sobol sequence."""
 
 
-@dataclass(frozen=True)
 class LatinHypercube(Sampler):
     """One point in each of N equal strata of every axis."""
 
-    design: ClassVar[str] = "latin"
+    design = "latin"
 
 
 @dataclass(frozen=True)

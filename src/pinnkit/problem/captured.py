@@ -84,17 +84,15 @@ class _Walk:
         if isinstance(value, ModuleType):
             return [] if _package(value.__name__) in _LIBRARIES else self._named(vars(value))
         if isinstance(value, type):
-            return [
-                p for own in value.__mro__ if _package(own.__module__) not in _LIBRARIES for p in self._named(vars(own))
-            ]
+            classes = [own for own in value.__mro__ if _package(own.__module__) not in _LIBRARIES]
+            return [part for own in classes for part in self._named(vars(own))]
         if isinstance(value, Mapping) or (_package(type(value).__module__) == "pandas" and hasattr(value, "columns")):
             entries = dict(value.items())
             is_looped = not self.names.isdisjoint({"items", "values"})
             return [] if not entries else (not is_looped and self._named(entries)) or list(entries.items())
         state: Any = object.__getstate__(value)  # the attributes, then any slots
-        attributes = {
-            k: v for part in (state if isinstance(state, tuple) else [state]) for k, v in (part or {}).items()
-        }
+        stores = state if isinstance(state, tuple) else [state]
+        attributes = {name: entry for store in stores for name, entry in (store or {}).items()}
         if isinstance(value, nn.Module):
             return [type(value), *self._named(attributes), *value.parameters(), *value.buffers(), *value.children()]
         if _package(type(value).__module__) in _NUMERICAL:  # such as an interpolant, whose code is not read
@@ -132,9 +130,8 @@ class _Walk:
                     last = owner
             elif "LOAD_FAST" in name:  # later Pythons join two steps in one
                 loaded = [argument] if isinstance(argument, str) else argument[name.startswith("STORE") :]
-                yield from (
-                    parameters.index(own) for own in loaded if own in parameters and own not in code.co_cellvars
-                )
+                plain = [own for own in loaded if own in parameters and own not in code.co_cellvars]
+                yield from map(parameters.index, plain)
             elif name in ("BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE", "UNARY_INVERT") and step.argrepr != "[]":
                 yield _code_of(argument if name == "COMPARE_OP" else step.argrepr or name)
 

@@ -38,6 +38,11 @@ class Part:
         is_plain = len(self.expressions) == 1 and self.coefficients[0] is None and first.function is identity
         return first.arguments["value"] if is_plain else None
 
+    @property
+    def stated_field(self) -> str | None:
+        """The field whose own value it states, if it does."""
+        return stated.owner if (stated := self.stated) and stated.of_field and not stated.order() else None
+
 
 @dataclass(frozen=True, eq=False)
 class Constraint:

@@ -22,25 +22,18 @@ Faces = dict[int, dict[int, dict[int, Bound]]]
 
 def embedded_columns(problem: Setting) -> dict[str, tuple[int, ...]]:
     """The columns along which each field is periodic by construction."""
-    columns: dict[str, set[int]] = {}
-    for constraint in problem.constraints:
-        if constraint.term.exact and constraint.shift is not None:
-            for field in map(problem.names.declared, getattr(constraint.term, "fields", None) or problem.fields):
-                column = int(constraint.shift.argmax())
-                if any(column in problem.axes.columns(a) for a in problem.names.inputs[field] if a in problem.axes):
-                    columns.setdefault(field, set()).add(column)
-    return {field: tuple(sorted(own)) for field, own in columns.items()}
+    columns = {}
+    for field, inputs in problem.names.inputs.items():
+        own = {column for axis in inputs if axis in problem.axes for column in problem.axes.columns(axis)}
+        columns[field] = tuple(sorted(own & problem.repeating_columns(field, exactly=True)))
+    return {field: own for field, own in columns.items() if own}
 
 
 def transforms(problem: Setting) -> dict[str, Formula]:
     """For each field that has one, the formula from the coordinates and the network's output to the field."""
-    found = {}
+    found, built_in = {}, [c for c in problem.constraints if c.term.exact and c.shift is None]
     for name, field in problem.fields.items():
-        exact = [
-            c
-            for c in problem.constraints
-            if c.term.exact and c.shift is None and any(q.owner == name for q in c.quantities)
-        ]
+        exact = [c for c in built_in if any(quantity.owner == name for quantity in c.quantities)]
         if field.transform is None and not exact:
             continue
         with blame(exact[0].name if exact else f"the transform of {name}"):

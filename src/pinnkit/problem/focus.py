@@ -9,7 +9,7 @@ import torch
 from pinnkit.geometry import TIME, Box, Domain, Points
 from pinnkit.problem.binding import ProblemError, known_value
 from pinnkit.problem.constraints import Constraint
-from pinnkit.problem.scan.known import KnownPart, quietly, stated_values
+from pinnkit.problem.scan.known import KnownPart, quietly
 from pinnkit.problem.scan.search import find_features
 from pinnkit.problem.setting import Setting
 
@@ -70,7 +70,7 @@ def focus_on_data(problem: Setting, columns: list[int]) -> None:
             centre[column], spread[column] = _around(np.concatenate(forced), 2.0, line[column], centre[column])
             is_forced[column] = True
     with quietly():
-        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        known = KnownPart(problem)
         lengths = [max(_balancing_lengths(known, column), default=0.0) for column in columns]
     for column, length in zip(columns, lengths, strict=True):
         spread[column] = max(spread[column], length / 1.5) if is_forced[column] else 2 * length or spread[column]
@@ -84,10 +84,9 @@ def focus_on_data(problem: Setting, columns: list[int]) -> None:
 
 def levels_off(problem: Setting) -> bool:
     """Whether the sources and coefficients are no larger far out than near the centre."""
-    far, rng = copy.copy(problem), np.random.default_rng(0)
+    far, known, rng = copy.copy(problem), KnownPart(problem), np.random.default_rng(0)
     far.tail_stretch = 10 * FAR_TAIL_STRETCH
     with quietly():
-        known = KnownPart(problem, stated_values(problem, problem.constraints))
         for constraint in (c for c in problem.constraints if c.kind != "integral"):
             points = far.sample(512, rng, constraint.place)
             is_near = (np.abs(points.coordinates - problem.centre) < 5 * problem.spread).all(axis=1)
@@ -143,10 +142,8 @@ def _zone_ends(domain: Domain, zone: Box | None, column: int) -> np.ndarray:
         return np.empty(0)
     if not isinstance(zone, Box) or not zone.is_bounded or not set(zone.axes.labels) <= set(domain.axes.labels):
         raise ProblemError(f"zone= needs a finite Box on axes of the domain {domain}; got {zone!r}.")
-    if (label := domain.axes.labels[column]) not in zone.axes.labels:
-        return np.empty(0)
-    index = zone.axes.labels.index(label)
-    return np.array([zone.low[index], zone.high[index]])
+    is_column = np.array(zone.axes.labels) == domain.axes.labels[column]
+    return np.r_[zone.low[is_column], zone.high[is_column]]
 
 
 def _source_cloud(constraint: Constraint, centre: np.ndarray, spread: np.ndarray, finite: np.ndarray) -> np.ndarray:

@@ -152,10 +152,6 @@ def _selection(*pairs: Any) -> Any:
     return result
 
 
-def _as_step(bracket: Any) -> Any:
-    return bracket.rewrite(sympy.Heaviside)
-
-
 def _require_known(expression: Any) -> None:
     if expression.has(sympy.DiracDelta):
         raise ValueError(
@@ -178,7 +174,7 @@ def lowered(symbols: Sequence[Any], expressions: Sequence[Any]) -> Callable[...,
     results = []
     for expression in expressions:
         expression = expression.replace(sympy.Contains, lambda item, members: members.as_relational(item))
-        expression = expression.replace(lambda e: isinstance(e, sympy.SingularityFunction), _as_step)
+        expression = expression.rewrite(sympy.SingularityFunction, sympy.Heaviside)
         expression = expression.replace(lambda e: e.is_number and not e.is_Rational, lambda e: e.evalf(30))
         _require_known(expression)
         results.append(expression.replace(sympy.Piecewise, _selection))

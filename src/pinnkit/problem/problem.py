@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -177,19 +178,11 @@ class Problem(Setting):
     def _translate(self) -> list[Constraint]:
         """Equations and readings go first: they show where each field lives, and the order of a periodic condition."""
         self.supports = supports = Supports(self.domain, self.fields)
-        translator, translated = Translator(self.domain, self.names, self.terms, supports), dict[str, list]()
+        translate = Translator(self.domain, self.names, self.terms, supports).translate
         named = dict(zip(_distinct_names(self.terms), self.terms, strict=True))
-        equations: list[Constraint] = []
-        for is_early in (True, False):
-            for name, term in named.items():
-                if isinstance(term, Equation | Observations) == is_early:
-                    with blame(name):
-                        translated[name] = translator.translate(term, name, equations)
-            if is_early:
-                early = [constraint for group in translated.values() for constraint in group]
-                equations = [constraint for constraint in early if constraint.kind == "equation"]
-                supports.infer(list(self.fields), early)
-        return [constraint for name in named for constraint in translated[name]]
+        early = {name: translate(t, name) for name, t in named.items() if isinstance(t, Equation | Observations)}
+        supports.infer(list(self.fields), list(chain(*early.values())))
+        return [constraint for name, term in named.items() for constraint in early.get(name) or translate(term, name)]
 
     def _probed(self, constraint: Constraint) -> Constraint:
         """The constraint with its number of residuals, once its place and functions have been tried."""

@@ -12,6 +12,7 @@ from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.fields import Field, Unknown
 from pinnkit.problem.formula import Formula
 from pinnkit.problem.names import Names
+from pinnkit.problem.terms import Periodic
 from pinnkit.sampling import Sampler, Sobol, Uniform
 from pinnkit.sampling.drawing import Drawer
 
@@ -60,14 +61,16 @@ class Setting:
         """The boundary and initial conditions that count."""
         return [c for c in self.constraints if c.kind in ("boundary", "initial") and c.term.weight != 0]
 
+    def repeating_columns(self, field: str, *, exactly: bool) -> set[int]:
+        """Where periodic terms that count make a field repeat: only the exact ones, or all."""
+        terms = [c.term for c in self.constraints if c.term.exact or (not exactly and c.term.weight != 0)]
+        axes = {term.axis for term in terms if isinstance(term, Periodic) and field in term.fields_in(self.names)}
+        return {column for axis in axes for column in self.axes.columns(axis)}
+
     @cached_property
     def periodic(self) -> Mapping[str, tuple[int, ...]]:
         """The columns along which each field repeats, exactly or by training. A law repeats where its fields do."""
-        columns: dict[str, set[int]] = {field: set() for field in self.fields}
-        for constraint in self.constraints:
-            if constraint.shift is not None and (constraint.term.exact or constraint.term.weight != 0):
-                for field in getattr(constraint.term, "fields", None) or self.fields:
-                    columns[self.names.declared(field)].add(int(constraint.shift.argmax()))
+        columns = {field: self.repeating_columns(field, exactly=False) for field in self.fields}
         for law in filter(self.names.is_law, self.fields):
             columns[law] = set.intersection(*(columns[state] for state in self.names.inputs[law]))
         return {field: tuple(sorted(own)) for field, own in columns.items() if own}

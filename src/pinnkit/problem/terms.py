@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from pinnkit.geometry import Place
+from pinnkit.problem.names import Names
 from pinnkit.sampling import Sampler
 
 _OPTIONS = ("on", "weight", "points", "sampler", "name", "exact")
@@ -44,9 +45,8 @@ class Term:
                 f"Term {self.default_name!r}: on= needs a place, such as box.face(x=0) or "
                 f"box.boundary.where(lambda x: x > 0); got {self.on!r}."
             )
-        if self.weight is not None and not (
-            isinstance(self.weight, numbers.Real) and 0 <= float(self.weight) < math.inf
-        ):
+        is_weight = isinstance(self.weight, numbers.Real) and 0 <= float(self.weight) < math.inf
+        if self.weight is not None and not is_weight:
             raise ValueError(f"Term {self.default_name!r}: weight= needs a number from 0 up; got {self.weight}.")
 
     @property
@@ -118,6 +118,9 @@ class Periodic(Term):
     _: KW_ONLY
     fields: tuple[str, ...] | list[str] | None = None
     can_be_exact: ClassVar[bool] = True
+
+    def fields_in(self, names: Names) -> list[str]:
+        return [names.declared(field) for field in self.fields or names.inputs]
 
 
 @dataclass(eq=False)

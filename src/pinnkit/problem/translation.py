@@ -1,7 +1,7 @@
 """Turning each kind of term into constraints."""
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnkit.geometry import TIME, Domain, Place, Points, as_floats, clip, require_names, unknown_name
 from pinnkit.problem import symbolic
-from pinnkit.problem.binding import Bound, ProblemError, bind, identity
+from pinnkit.problem.binding import Bound, ProblemError, bind, blame, identity
 from pinnkit.problem.constraints import Constraint, Kind, Part
 from pinnkit.problem.names import Names, Quantity
 from pinnkit.problem.tables import read_table
@@ -50,17 +50,6 @@ def _times(factor: Bound, quantity: Quantity) -> Bound:
     return Bound(partial(_product, factor.function), factor.arguments | {_MULTIPLIED: quantity})
 
 
-def _linear_part(products: Sequence[tuple[Bound | None, Quantity]], value: Bound, minus_one: Bound) -> Part:
-    """Σ factor × quantity = value. Whatever depends on the point alone is set aside to be computed once."""
-    pairs = [
-        (_quantity(quantity), factor) if factor is None or factor.is_known else (_times(factor, quantity), None)
-        for factor, quantity in products
-    ]
-    if not value.is_known:
-        pairs.append((value, minus_one))
-    return Part([pair[0] for pair in pairs], [pair[1] for pair in pairs], value if value.is_known else None)
-
-
 class Translator:
     """Translates the terms of one problem."""
 
@@ -69,30 +58,28 @@ class Translator:
             raise ProblemError(clash)
         self.domain, self.names, self.supports = domain, names, supports
         self._calls: dict[frozenset[str], symbolic.Calls] = {}
+        self._equations: list[Bound] = []  # those that hold inside the domain
         periodic = [term for term in terms if isinstance(term, Periodic) and term.axis in names.axes]
         self.periodic_columns = {
-            field: {c for t in periodic if field in self._fields_of(t) for c in names.axes.columns(t.axis)}
+            field: {c for t in periodic if field in t.fields_in(names) for c in names.axes.columns(t.axis)}
             for field in names.inputs
         }
 
-    def translate(self, term: Term, name: str, equations: Sequence[Constraint]) -> list[Constraint]:
-        """The constraints of a term. A periodic one takes its order from `equations`."""
-        if isinstance(term, Equation | Integral):
-            return [self._expression(term, name)]
-        if isinstance(term, Dirichlet | Neumann | Robin | Initial):
-            return self._conditions(term, name)
-        if isinstance(term, Periodic):
-            require_names([term.axis], self.names.axes, "axis")
-            columns = self.names.axes.columns(term.axis)
-            return [constraint for column in columns for constraint in self._periodic(term, name, column, equations)]
-        if isinstance(term, Interface):
-            return [self._interface(term, name)]
-        if isinstance(term, Observations):
-            return self._observations(term, name)
-        raise TypeError("Use one of the kinds of term, such as Equation, Dirichlet, Initial or Observations.")
-
-    def _fields_of(self, term: Periodic) -> list[str]:
-        return [self.names.declared(field) for field in term.fields or self.names.inputs]
+    def translate(self, term: Term, name: str) -> list[Constraint]:
+        """The constraints of a term. A periodic one takes its order from the equations translated before it."""
+        with blame(name):
+            if isinstance(term, Equation | Integral):
+                return [self._expression(term, name)]
+            if isinstance(term, Dirichlet | Neumann | Robin | Initial):
+                return list(self._conditions(term, name))
+            if isinstance(term, Periodic):
+                require_names([term.axis], self.names.axes, "axis")
+                return [c for column in self.names.axes.columns(term.axis) for c in self._periodic(term, name, column)]
+            if isinstance(term, Interface):
+                return [self._interface(term, name)]
+            if isinstance(term, Observations):
+                return list(self._observations(term, name))
+            raise TypeError("Use one of the kinds of term, such as Equation, Dirichlet, Initial or Observations.")
 
     def _bind(self, function: Any) -> Bound:
         """Also refuses u(y, x) where another term has u(x, y)."""
@@ -115,6 +102,7 @@ class Translator:
         place = self._place(term, next(iter(homes.values()), self.domain))
         if isinstance(term, Equation):
             kind: Kind = "equation" if place.dimension == self.domain.dimension else "boundary"
+            self._equations += [bound] if kind == "equation" else []
             return self._constraint(term, name, kind, place, [Part([bound])])
         if not isinstance(term.value, numbers.Real) or not np.isfinite(float(term.value)):
             raise TypeError(f"Its value must be a finite number; got {term.value!r}. Put unknowns in the function.")
@@ -124,7 +112,7 @@ class Translator:
             raise ValueError("An unbounded place has no mean. Use pk.Integral, or a finite place with on=.")
         return self._constraint(term, name, "integral", place, [Part([bound])])
 
-    def _conditions(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> list[Constraint]:
+    def _conditions(self, term: Dirichlet | Neumann | Robin | Initial, name: str) -> Iterator[Constraint]:
         for option in term.doubtful:
             if option in self.names.inputs:
                 raise ValueError(f"{option}= could be the option or the field. {term.remedy(option)}")
@@ -142,12 +130,9 @@ class Translator:
 
     def _stated_part(self, term: Term, key: str, value: Any) -> tuple[str, Part]:
         quantity = self.names.parse(key)
-        takes_derivatives = isinstance(term, Dirichlet | Initial)
-        if (
-            quantity is None
-            or not quantity.of_field
-            or not (takes_derivatives or self.names.declared(key) in self.names.inputs)
-        ):
+        # Only Dirichlet and Initial also take derivatives.
+        is_allowed = isinstance(term, Dirichlet | Initial) or self.names.declared(key) in self.names.inputs
+        if quantity is None or not quantity.of_field or not is_allowed:
             raise ValueError(unknown_name(key, self.names.inputs, "field"))
         if quantity.kind == "gradient":
             raise ValueError(f"{key} is a vector. State its components with pk.Equation(..., on=place).")
@@ -161,22 +146,25 @@ class Translator:
         return quantity.owner, self._linear(products, value)
 
     def _linear(self, products: Sequence[tuple[Bound | None, Quantity]], value: Any) -> Part:
-        return _linear_part(products, self._bind(value), bind(-1, self.names))
+        """Σ factor × quantity = value. Whatever depends on the point alone is set aside to be computed once."""
+        pairs = [
+            (_quantity(quantity), factor) if factor is None or factor.is_known else (_times(factor, quantity), None)
+            for factor, quantity in products
+        ]
+        if not (target := self._bind(value)).is_known:
+            pairs.append((target, bind(-1, self.names)))
+        return Part([pair[0] for pair in pairs], [pair[1] for pair in pairs], target if target.is_known else None)
 
     def _by_support(
         self, term: Term, name: str, kind: Kind, place: Place, parts: Sequence[tuple[str, Part]]
-    ) -> list[Constraint]:
+    ) -> Iterator[Constraint]:
         """A constraint for the fields of each subdomain, on that subdomain's part of the place."""
         groups: dict[Domain | None, list[tuple[str, Part]]] = {}
         for field, part in parts:
             groups.setdefault(self.supports.get(field), []).append((field, part))
-        return [
-            replace(
-                self._constraint(term, name, kind, clip(place, home) if home else place, [part for _, part in own]),
-                suffix=f"[{own[0][0]}]" * (len(groups) > 1),
-            )
-            for home, own in groups.items()
-        ]
+        for home, own in groups.items():
+            constraint = self._constraint(term, name, kind, clip(place, home) if home else place, [p for _, p in own])
+            yield replace(constraint, suffix=f"[{own[0][0]}]" * (len(groups) > 1))
 
     def _initial_place(self, term: Term) -> Place:
         if TIME not in self.names.axes or np.isinf(self.domain.bounds[TIME][0]):
@@ -188,22 +176,22 @@ class Translator:
         start = self.domain.low[column]
         return self._place(term, self.domain).during(column, start, start) if term.on else self.domain.face(t=start)
 
-    def _periodic(self, term: Periodic, name: str, column: int, equations: Sequence[Constraint]) -> list[Constraint]:
+    def _periodic(self, term: Periodic, name: str, column: int) -> list[Constraint]:
         period = self.domain.high[column] - self.domain.low[column]
         if np.isinf(period) or term.on is not None:
             raise ValueError(f"Periodic needs finite bounds on {term.axis} and takes no on=.")
-        require_names(self._fields_of(term), self.names.inputs, "field")
+        require_names(term.fields_in(self.names), self.names.inputs, "field")
         start, stop = (self.domain.section({column: end[column]}) for end in (self.domain.low, self.domain.high))
-        parts, used = [], [quantity for equation in equations for quantity in equation.quantities]
+        parts, used = [], [quantity for equation in self._equations for quantity in equation.arguments.values()]
         axis = self.names.declared(term.axis)
-        for field in self._fields_of(term):
+        for field in term.fields_in(self.names):
             order = max((q.order(column) for q in used if q.owner == field), default=0)
             home = self.supports.get(field, self.domain)
             reached = [home.contains(face.survey.coordinates).any() for face in (start, stop)]
             if sum(reached) == 1:
                 raise ValueError(f"{field} reaches only one end of {term.axis}. Name the periodic fields with fields=.")
             # A field that no equation differentiates along the axis follows from the others.
-            if axis in self.names.inputs[field] and (order or term.fields or not equations) and all(reached):
+            if axis in self.names.inputs[field] and (order or term.fields or not self._equations) and all(reached):
                 derivatives = [Quantity("derivative", field, (column,) * k) for k in range(max(order, 1))]
                 parts += [(field, Part([_quantity(derivative)])) for derivative in derivatives]
         shift = period * np.eye(self.names.axes.width)[column]
@@ -238,18 +226,13 @@ class Translator:
             parts.append(self._linear([(near, first), (opposed, second)], 0))
         return self._constraint(term, name, "boundary", place, parts)
 
-    def _observations(self, term: Observations, name: str) -> list[Constraint]:
+    def _observations(self, term: Observations, name: str) -> Iterator[Constraint]:
         if not (term.on is None and term.points is None and term.sampler is None):
             raise ValueError("Observations take their points from the table. Leave out on=, points= and sampler=.")
-        return [
-            replace(
-                self._constraint(term, name, "observation", self.domain, [Part([bound])]),
-                fixed=Points(readings.coordinates, self.domain.boundary.locate(readings.coordinates)[1]),
-                readings=readings,
-                suffix=f"[{readings.label}]",
-            )
-            for bound, readings in read_table(term, self.names, self.domain)
-        ]
+        for bound, readings in read_table(term, self.names, self.domain):
+            constraint = self._constraint(term, name, "observation", self.domain, [Part([bound])])
+            fixed = Points(readings.coordinates, self.domain.boundary.locate(readings.coordinates)[1])
+            yield replace(constraint, fixed=fixed, readings=readings, suffix=f"[{readings.label}]")
 
     def _constraint(self, term: Term, name: str, kind: Kind, place: Place, parts: list[Part]) -> Constraint:
         constraint = Constraint(name, kind, term, self.names, place, parts, self._samplers(term.sampler))

@@ -8,7 +8,6 @@ import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry import TIME, Domain, Patch, Patches, Place, Points, Selection, as_pairs
-from pinnkit.problem.binding import Bound
 from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.scan.feature import SHARP, Feature, Kind
 from pinnkit.problem.scan.known import KnownPart
@@ -34,11 +33,9 @@ def _meetings(problem: Setting, first: Constraint, second: Constraint) -> Iterat
         if (low <= high).all() and (low < high).sum() < first.place.dimension and np.isfinite(low[low == high]).all():
             edge = problem.scatter(8, rng, Patches(problem.axes, [Patch(low, high, 0 * one.normal)], 0 * one.normal))
             inward = [((face.high > high) * 1.0 - (face.low < low)) * 1e-10 * problem.spread for face in (one, other)]
-            sides = [
-                Points(edge.coordinates + step, edge.normals + face.normal)
-                for step, face in zip(inward, (one, other), strict=True)
-            ]
-            yield sides[0], sides[1], low == high
+            near = Points(edge.coordinates + inward[0], edge.normals + one.normal)
+            far = Points(edge.coordinates + inward[1], edge.normals + other.normal)
+            yield near, far, low == high
     if not (mine and theirs) and {first.kind, second.kind} == {"initial", "boundary"}:
         (column,), wall = problem.axes.columns(TIME), first if first.kind == "boundary" else second
         start = problem.domain.low[column]
@@ -49,12 +46,8 @@ def _meetings(problem: Setting, first: Constraint, second: Constraint) -> Iterat
 def disagreements(known: KnownPart) -> Iterator[Feature]:
     """Where two stated values of a field differ as their places meet."""
     problem = known.problem
-    stated: list[tuple[Constraint, str, Bound]] = [
-        (c, part.stated.owner, part.target)
-        for c in problem.conditions
-        for part in c.parts
-        if c.place.dimension and part.target and part.stated and part.stated.of_field and part.stated.order() == 0
-    ]
+    parts = [(c, part) for c in problem.conditions if c.place.dimension for part in c.parts]
+    stated = [(c, field, part.target) for c, part in parts if part.target and (field := part.stated_field)]
     pairs = [*combinations(stated, 2), *((own, own) for own in stated if own[2].arguments)]
     for (first, field, mine), (second, other, theirs) in pairs if problem.axes.width <= _MOST_COLUMNS else ():
         for near, far, across in _meetings(problem, first, second) if field == other else ():
@@ -64,23 +57,19 @@ def disagreements(known: KnownPart) -> Iterator[Feature]:
             gaps = np.abs(mine.at(problem.names, near[shared]) - theirs.at(problem.names, far[shared]))
             values = known.stated[field]
             if gaps.max() > 1e-4 * np.ptp(values) + 1e-9 * np.abs(values).max() + 1e-14:
-                names = (
-                    f"{first.name!r} and {second.name!r} disagree" if first is not second else f"{first.name!r} jumps"
-                )
+                fault = "jumps" if first is second else f"and {second.name!r} disagree"
+                what = f"{first.name!r} {fault} by {gaps.max():.3g}"
                 centre = near.coordinates[shared][gaps.argmax(), None]
                 widths = np.where(across, 2 * SHARP * problem.spread, np.inf)
-                yield Feature(
-                    first.name, "corner", centre, widths, across, problem.axes.labels, f"{names} by {gaps.max():.3g}"
-                )
+                yield Feature(first.name, "corner", centre, widths, across, problem.axes.labels, what)
 
 
 def _of_factor(problem: Setting, factor: Domain, kind: Kind, centre: np.ndarray, widths: Any, what: str) -> Feature:
     columns = factor.axes.columns_in(problem.axes)
     centres, lengths = problem.centre.copy(), np.full(problem.axes.width, np.inf)
     centres[columns], lengths[columns] = centre, widths
-    return Feature(
-        "", kind, centres[None], lengths, np.isfinite(lengths) & (kind == "corner"), problem.axes.labels, what
-    )
+    is_sharp = np.isfinite(lengths) & (kind == "corner")
+    return Feature("", kind, centres[None], lengths, is_sharp, problem.axes.labels, what)
 
 
 def small_places(problem: Setting) -> Iterator[Feature]:

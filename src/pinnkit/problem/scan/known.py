@@ -1,8 +1,9 @@
 """The known part of a user's function: its values with the fields at rest, and its coefficients."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from torch import Tensor
 from pinnkit.derivatives import sparse_slopes
 from pinnkit.geometry import Points
 from pinnkit.problem.binding import Bound, known_value
-from pinnkit.problem.constraints import Constraint
 from pinnkit.problem.names import Quantity
 from pinnkit.problem.setting import Setting
 
@@ -24,29 +24,28 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def stated_values(problem: Setting, constraints: Sequence[Constraint]) -> dict[str, np.ndarray]:
-    """Some of the values that conditions and readings give each field, or else its guess."""
-    values: dict[str, list[np.ndarray]] = {field: [] for field in problem.fields}
-    for constraint in constraints:
-        for part in constraint.parts:
-            if not (part.stated and part.stated.of_field and part.stated.order() == 0):
-                continue
-            if constraint.readings:
-                values[part.stated.owner].append(np.resize(constraint.readings.values, 32))
-            elif part.target:
-                points = problem.scatter(32, np.random.default_rng(0), constraint.place)
-                values[part.stated.owner].append(np.nan_to_num(part.target.at(problem.names, points), False, 0, 0, 0))
-    guesses = {name: np.array([field.guess or float(field.positive)]) for name, field in problem.fields.items()}
-    return {field: np.concatenate(own) if own else guesses[field] for field, own in values.items()}
-
-
 class KnownPart:
     """Calls functions of the fields with those held at the `stated` values' mean, or perturbed from it."""
 
     follows_fields = False
 
-    def __init__(self, problem: Setting, stated: Mapping[str, np.ndarray]) -> None:
-        self.problem, self.stated = problem, stated
+    def __init__(self, problem: Setting) -> None:
+        self.problem = problem
+
+    @cached_property
+    def stated(self) -> dict[str, np.ndarray]:
+        """Some of the values that conditions and readings give each field, or else its guess."""
+        problem = self.problem
+        values: dict[str, list[np.ndarray]] = {field: [] for field in problem.fields}
+        for constraint in problem.constraints:
+            for part in constraint.parts:
+                if (field := part.stated_field) and constraint.readings:
+                    values[field].append(np.resize(constraint.readings.values, 32))
+                elif field and part.target:
+                    points = problem.scatter(32, np.random.default_rng(0), constraint.place)
+                    values[field].append(np.nan_to_num(part.target.at(problem.names, points), False, 0, 0, 0))
+        guesses = {name: np.array([field.guess or float(field.positive)]) for name, field in problem.fields.items()}
+        return {field: np.concatenate(own) if own else guesses[field] for field, own in values.items()}
 
     def _value(self, quantity: Quantity, index: int, is_perturbed: bool) -> float:
         if quantity.kind == "constant":
@@ -101,8 +100,7 @@ class AlongSolution(KnownPart):
     follows_fields = True
 
     def __init__(self, problem: Setting, solution: Callable[[Points], Mapping[Quantity, Tensor]]) -> None:
-        super().__init__(problem, {})
-        self.solution = solution
+        self.problem, self.solution = problem, solution
 
     def _arguments(self, bound: Bound, points: Points, is_perturbed: bool) -> dict[Quantity, Tensor]:
         with torch._C.DisableTorchFunction():  # the network's own operations are not to be watched
@@ -112,9 +110,8 @@ class AlongSolution(KnownPart):
 
 def is_linear(problem: Setting) -> bool:
     """Whether no term's coefficient on a field depends on a field."""
-    rng = np.random.default_rng(0)
+    known, rng = KnownPart(problem), np.random.default_rng(0)
     with quietly():
-        known = KnownPart(problem, stated_values(problem, problem.constraints))
         for constraint in problem.constraints:
             points = problem.sample(4, rng, constraint.place)
             if any(known.is_nonlinear(bound, points) for bound in constraint.functions if not bound.is_known):

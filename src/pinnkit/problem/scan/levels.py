@@ -96,10 +96,8 @@ class LevelWatcher(TorchFunctionMode):
         if any(isinstance(item, Tensor) and item.requires_grad for item in deciding) != self.of_fields:
             return
         kinds = Tensor | np.ndarray | np.number | float | int
-        given = (
-            arguments[: 2 + (name == "interp")] if name in _TABLES else [a for a in arguments if isinstance(a, kinds)]
-        )
-        inputs = list(map(_as_array, given))
+        numeric = [item for item in arguments if isinstance(item, kinds)]
+        inputs = list(map(_as_array, arguments[: 2 + (name == "interp")] if name in _TABLES else numeric))
         if not inputs or not isinstance(result, Tensor | np.ndarray) or self.count not in result.shape:
             return
         for level in _levels_of(name, inputs, _as_array(result)):

@@ -116,10 +116,8 @@ def _spot(point: np.ndarray, sizes: np.ndarray, sides: np.ndarray, steps: np.nda
     # Past the foot of a narrow hat, the roughness at its tip stops growing.
     scales = np.where(is_sharp, (sizes / _SCALES**0.5).argmax(axis=1), scales)
     if kind == "kink" and ((_SCALES[scales] < NARROW) & (at(sides, 0) > at(sizes, 0)))[is_sharp].all():
-        peak = _Spot(
-            point, np.where(is_sharp, _SCALES[scales], spot.widths), "peak", strength, _peak_rank(sizes, sides)
-        )
-        return replace(spot, peak=peak)
+        feet = np.where(is_sharp, _SCALES[scales], spot.widths)
+        return replace(spot, peak=_Spot(point, feet, "peak", strength, _peak_rank(sizes, sides)))
     return spot
 
 
@@ -191,26 +189,15 @@ def _feature(signals: Signals, term: str, spots: list[_Spot], share: float = 0.0
     for index, column in enumerate(signals.columns.tolist()):
         if np.isfinite(width := np.median([spot.widths[index] for spot in spots])):
             step = 1e-7 * (np.arange(len(first.point)) == index) * (1 if first.point[index] < 0.5 else -1)
-            speed = (
-                np.linalg.norm(np.diff(signals.points(first.point + [0 * step, step])[0].coordinates, axis=0)) / 1e-7
-            )
+            ends = signals.points(first.point + [0 * step, step])[0].coordinates
+            speed = np.linalg.norm(ends[1] - ends[0]) / 1e-7
             moved = signals.moves[column]
             is_sharp[moved] |= width == 0
             widths[moved] = np.minimum(widths[moved], max(width, SHARP) * signals.spans[index] * speed)
     what = {"peak": "has a narrow feature", "jump": "jumps", "kink": "has a kink"}[first.kind]
     labels, pinned = signals.problem.axes.labels, signals.moves[signals.free].sum(axis=0) == 0
-    return Feature(
-        term,
-        first.kind,
-        centres,
-        widths,
-        is_sharp,
-        labels,
-        f"{term!r} {what}",
-        pinned,
-        share,
-        int(signals.columns[across]),
-    )
+    crossed = int(signals.columns[across])
+    return Feature(term, first.kind, centres, widths, is_sharp, labels, f"{term!r} {what}", pinned, share, crossed)
 
 
 def _distinct(signals: Signals, spots: list[_Spot], most: int) -> list[_Spot]:

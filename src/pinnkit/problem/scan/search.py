@@ -11,7 +11,7 @@ from pinnkit.problem.scan import corners
 from pinnkit.problem.scan.candidates import SEED_LINES, from_levels, from_values
 from pinnkit.problem.scan.constants import from_constants
 from pinnkit.problem.scan.feature import Feature
-from pinnkit.problem.scan.known import AlongSolution, KnownPart, quietly, stated_values
+from pinnkit.problem.scan.known import AlongSolution, KnownPart, quietly
 from pinnkit.problem.scan.measuring import NARROW, features_at
 from pinnkit.problem.scan.signals import Signals
 from pinnkit.problem.setting import Setting
@@ -21,7 +21,7 @@ _MOST_COLUMNS = 6
 
 def find_features(problem: Setting) -> tuple[Feature, ...]:
     with quietly():
-        known = KnownPart(problem, stated_values(problem, problem.constraints))
+        known = KnownPart(problem)
         scanned = [c for c in problem.constraints if not c.readings and c.term.weight != 0]
         in_data = [f for c in scanned for own in _functions(c) for f in _in_function(known, c.name, *own)]
         return (*in_data, *corners.disagreements(known), *corners.small_places(problem), *corners.shapes(problem))
@@ -30,7 +30,7 @@ def find_features(problem: Setting) -> tuple[Feature, ...]:
 def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature]:
     """The features of one function of the point, from its values alone."""
     with quietly():
-        known = KnownPart(problem, {})
+        known = KnownPart(problem)
         return [f for chart in place.own_charts for f in _on_chart("", Signals(known, bound, chart), watch=False)]
 
 
@@ -64,10 +64,8 @@ def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Ite
 def _on_chart(term: str, signals: Signals, watch: bool = True) -> list[Feature]:
     if not 0 < (width := len(signals.columns)) <= _MOST_COLUMNS:
         return []
-    strata = np.stack(
-        [signals.rng.permutation(SEED_LINES) + signals.rng.random(SEED_LINES) for _ in range(width)], axis=1
-    )
-    seeds = signals.near(strata / SEED_LINES)
+    strata = [signals.rng.permutation(SEED_LINES) + signals.rng.random(SEED_LINES) for _ in range(width)]
+    seeds = signals.near(np.column_stack(strata) / SEED_LINES)
     if watch:
         signals.survey()
     candidates = [from_levels(signals, seeds)] if signals.has_levels else []

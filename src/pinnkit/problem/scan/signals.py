@@ -26,6 +26,8 @@ class Signals:
         self.rng = np.random.default_rng(0)
         self.free = np.flatnonzero(chart.low != chart.high)
         self.is_plain = chart.low > chart.high
+        end = np.where(np.isfinite(chart.low), chart.low, chart.high)
+        self.origin = np.where(np.isfinite(end), end, self.problem.centre)  # of an infinite column's sinh
         used = [c for quantity in bound.arguments.values() if quantity.is_known for c in quantity.columns]
         used += range(len(chart.low)) if known.follows_fields else ()
         # Row c: the coordinates that the chart's column c moves.
@@ -78,10 +80,9 @@ class Signals:
             if np.isfinite(high - low):
                 block[:, column] = low + (high - low) * (units[:, given[0]] if len(given) else 0.382)
                 continue
-            origin = low if np.isfinite(low) else high if np.isfinite(high) else self.problem.centre[column]
             start, stop = -self.reach * np.isinf(low), self.reach * np.isinf(high)
             reach = start + (stop - start) * units[:, given[0]] if len(given) else np.sign(start + stop + 1)
-            block[:, column] = origin + self.problem.spread[column] * np.sinh(reach)
+            block[:, column] = self.origin[column] + self.problem.spread[column] * np.sinh(reach)
         return block
 
     def units_of(self, index: int, coordinates: np.ndarray) -> np.ndarray:
@@ -89,8 +90,7 @@ class Signals:
         column = self.columns[index]
         low, high = self.chart.low[column], self.chart.high[column]
         if self.is_endless[index]:
-            origin = low if np.isfinite(low) else high if np.isfinite(high) else self.problem.centre[column]
-            coordinates = np.arcsinh((coordinates - origin) / self.problem.spread[column])
+            coordinates = np.arcsinh((coordinates - self.origin[column]) / self.problem.spread[column])
             low, high = -_NEAR_REACH * np.isinf(low), _NEAR_REACH * np.isinf(high)
             coordinates = np.where((coordinates >= low) & (coordinates <= high), coordinates, np.nan)
             low, high = np.array([low, high]) * self.reach / _NEAR_REACH

@@ -1,7 +1,6 @@
 """A basis for the error: the trained network with random waves and ramps of many scales added to it."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from torch import nn
 from pinnkit.derivatives import Jet, JetModule, propagate
 from pinnkit.model import Branch, InputMap
 from pinnkit.nn import MLP
-from pinnkit.problem import Feature, Setting, core
+from pinnkit.problem import Problem, core
 
 # By the number of inputs: how many waves and ramps there are of each, and their highest wavenumber.
 _COUNTS, _HIGHEST = (60, 130, 180), (75, 18, 8)
@@ -27,7 +26,7 @@ def _random(width: int, count: int, highest: float, rng: np.random.Generator) ->
     return weights, -(weights * rng.uniform(-1, 1, weights.shape)).sum(axis=1) + rng.uniform(-1.5, 1.5, count)
 
 
-def _scaling(problem: Setting, branch: Branch) -> nn.Module:
+def _scaling(problem: Problem, branch: Branch) -> nn.Module:
     """What carries the inputs of a network that sees physical values onto [−1, 1]."""
     if branch.is_scaled or not branch.columns:
         return nn.Sequential()
@@ -38,16 +37,11 @@ def _scaling(problem: Setting, branch: Branch) -> nn.Module:
 
 
 def _at_features(
-    problem: Setting,
-    branch: Branch,
-    scaling: nn.Module,
-    features: Sequence[Feature],
-    most: int,
-    rng: np.random.Generator,
+    problem: Problem, branch: Branch, scaling: nn.Module, most: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ramps of all widths across each feature that is narrow along one column alone."""
     weights, biases = [np.empty((0, branch.width))], [np.empty(0)]
-    for feature in features if branch.columns else ():
+    for feature in problem.features if branch.columns else ():
         halves = core(problem, feature)
         if np.isfinite(halves).sum() == 1:
             ends = branch.scale.new_tensor(feature.centres[0] + np.outer([0, 1], np.where(np.isinf(halves), 0, halves)))
@@ -64,16 +58,14 @@ def _at_features(
 class Enriched(JetModule):
     """A network plus fixed functions whose coefficients start at zero. `richness` multiplies their number."""
 
-    def __init__(
-        self, problem: Setting, branch: Branch, features: Sequence[Feature], richness: float, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, problem: Problem, branch: Branch, richness: float, rng: np.random.Generator) -> None:
         super().__init__()
         share = richness / math.sqrt(len(problem.fields))
         count = max(4, round(share * _COUNTS[min(branch.width, 3) - 1]))
         highest = _HIGHEST[branch.width - 1] * share ** (1 / branch.width) if branch.width <= 3 else 3
         waves, ramps = (_random(branch.width, count, highest, rng) for _ in range(2))
         self.scaling = _scaling(problem, branch)
-        local = _at_features(problem, branch, self.scaling, features, count * (3 if branch.width == 1 else 1), rng)
+        local = _at_features(problem, branch, self.scaling, count * (3 if branch.width == 1 else 1), rng)
         self.parts = nn.ModuleList([branch.network])
         for activation, groups in (("sine", [waves]), ("tanh", [ramps, local])):
             weights, biases = map(np.concatenate, zip(*groups, strict=True))

@@ -7,7 +7,7 @@ What the correction leaves of the residual, at yet other points, shows how far i
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -62,11 +62,8 @@ class Correction:
 
     def at(self, expression: Bound, points: Points) -> np.ndarray:
         """`(N, draws)`: the error of a scalar expression, then draws of the noise in that."""
-        parts = [
-            expression_gradients(self.problem, self.model, expression, points[rows]) @ self.steps
-            for rows in chunks(len(points), 1024)
-        ]
-        return torch.cat(parts).cpu().numpy()
+        gradients = partial(expression_gradients, self.problem, self.model, expression)
+        return torch.cat([gradients(points[rows]) @ self.steps for rows in chunks(len(points), 1024)]).cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -100,26 +97,20 @@ class ErrorEquation:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        trained: FieldModel,
-        rng: np.random.Generator,
-        richness: float,
-        for_branches: bool = False,
+        self, problem: Problem, model: FieldModel, rng: np.random.Generator, richness: float, for_branches: bool = False
     ) -> None:
-        self.rng, plain = rng, unpenalised_copy(trained).requires_grad_(False)
+        self.rng, plain = rng, unpenalised_copy(model).requires_grad_(False)
         self.problem = problem = problem.without_training_choices(_samplers(problem))
         spreads = {field: size.spread for field, size in field_sizes(problem, plain, rng).items()}
         self.thresholds = thresholds(problem, plain)
         problem.add_features([*chain(*self.thresholds.values()), *fronts(problem, plain, spreads)])
-        self.model = model = unpenalised_copy(trained)
-        model.requires_grad_(
-            not for_branches and sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
-        )
+        self.model = model = unpenalised_copy(model)
+        is_small = sum(parameter.numel() for parameter in model.parameters()) <= _MOST_TANGENTS
+        model.requires_grad_(is_small and not for_branches)
         for constant in model.constants.values():
             constant.requires_grad_(True)
         for branch in model.branches:
-            branch.network = Enriched(problem, branch, problem.features, richness, rng)
+            branch.network = Enriched(problem, branch, richness, rng)
         self.columns, self.size = parameter_columns(model), count_trained(model)
         components = max(1, sum(equation.size for equation in problem.equations))
         # Along one axis a fit is prone to swing between its points, and more of them cost little.
@@ -145,7 +136,7 @@ class ErrorEquation:
             for c in objective.collocations
         )
         self.batches = [batch.of_model(model) for batch in objective.batches]
-        self.damping = Damping(problem, problem.features, objective.batches, self.review.sizes)
+        self.damping = Damping(problem, objective.batches, self.review.sizes)
 
         residuals, matrices = zip(*map(self.linearised, self.batches), strict=True)
         self.heights, levelling = list(map(len, residuals)), self._levelling()
@@ -154,9 +145,8 @@ class ErrorEquation:
         # Unit columns, or the steep ramps at a feature would set the damping for all.
         norms = self.matrix.norm(dim=0)
         self.units = 1 / norms.clamp(min=float(norms.median()) + 1e-300)
-        self._solve, self._upper = householder(
-            self.matrix * self.units, _DAMPING * (norms * self.units).square().sum() + 1e-100
-        )
+        damping = _DAMPING * (norms * self.units).square().sum() + 1e-100
+        self._solve, self._upper = householder(self.matrix * self.units, damping)
 
     def linearised(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """A term's relative residuals, scaled so that their squares sum to the mean square, and their Jacobian."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -21,20 +20,13 @@ def with_gradients[Function: Callable](function: Function) -> Function:
     return torch.inference_mode(False)(torch.enable_grad()(function))
 
 
-class ErrorEstimate(Protocol):
-    method: ClassVar[str]
-
-    def at(self, expression: Bound, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """The part of the error whose sign is known, and the size of the rest."""
-
-
 @dataclass(frozen=True)
 class FromResiduals:
     """One correction for the model, or for each of its time windows."""
 
     model: Model
     corrections: list[Correction]
-    method: ClassVar[str] = "the linearised error equation"
+    method = "the linearised error equation"
 
     @staticmethod
     def of(problem: Problem, model: Model, rng: np.random.Generator, richness: float) -> "FromResiduals":
@@ -63,17 +55,20 @@ def _hidden_in(correction: Correction, model: FieldModel, expression: Bound, poi
             field, share = quantity.owner, min(quantity.order() / max(problem.order(quantity.owner), 1), 1)
             whole = max(correction.unexplained * correction.sizes[field].spread, correction.hidden[field])
             sizes = correction.sizes | {field: Size(0.0, correction.hidden[field] ** (1 - share) * whole**share)}
-            total += slopes.abs().reshape(len(points), -1).sum(dim=1).cpu().numpy() * unit_size(
-                problem, quantity, sizes
-            )
+            slope = slopes.abs().reshape(len(points), -1).sum(dim=1).cpu().numpy()
+            total += slope * unit_size(problem, quantity, sizes)
     return total
 
 
 @dataclass(frozen=True)
 class FromReadings:
     posterior: Posterior
-    method: ClassVar[str] = "the spread of the smooth fields that fit the readings equally well"
+    method = "the spread of the smooth fields that fit the readings equally well"
 
     @with_gradients
     def at(self, expression: Bound, points: Points) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(len(points)), self.posterior.std(expression, points)
+
+
+# `at` gives the part of the error whose sign is known, and the size of the rest.
+ErrorEstimate = FromResiduals | FromReadings

@@ -95,11 +95,10 @@ class Inquiry:
             self.faults.append(f"Errors grow too much for one network to be checked. Solve it with {more}windows=.")
             return
         is_unsettled = max(own.residual for own in estimate.corrections) > CLEAR and not is_linear(self.problem)
+        other_cause = " Or this is too far from a solution to tell: try another seed." * is_unsettled
         self._not_unique(
             "The fields can change with next to no change in any residual, or the problem is that "
-            "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point."
-            + " Or this is too far from a solution to tell: try another seed."
-            * is_unsettled
+            "ill-conditioned. Look for a missing condition, or a constant that needs pinning at a point." + other_cause
         )
 
     def _may_branch(self) -> bool:
@@ -166,9 +165,8 @@ class Inquiry:
                 f"Two estimates disagree: the error equation gives {max(self.estimated.values()):.1e}, and the "
                 f"difference from {name} is {difference:.1e}. The larger one counts."
             )
-            self.note += " They may be two solutions of a nonlinear problem." * (
-                difference > CLEAR > max(self.estimated.values()) and not is_linear(self.problem)
-            )
+            are_two = difference > CLEAR > max(self.estimated.values()) and not is_linear(self.problem)
+            self.note += " They may be two solutions of a nonlinear problem." * are_two
         elif own < 0.3 * difference:
             self.confirmation, self.note = f", and agrees with {name}", ""
         elif math.isfinite(own):

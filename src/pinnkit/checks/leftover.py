@@ -10,7 +10,7 @@ import numpy as np
 from pinnkit.geometry import TIME
 from pinnkit.model import Size
 from pinnkit.objective import Batch, unit_size
-from pinnkit.problem import Constraint, Feature, Problem, Quantity, local_lengths
+from pinnkit.problem import Constraint, Problem, Quantity, local_lengths
 
 # The share of an axis's spread below which the error's basis resolves no curved jump.
 _UNRESOLVED = 0.2
@@ -51,11 +51,9 @@ def _diffusion_length(problem: Problem, equation: list[tuple[Quantity, tuple[int
 class Damping:
     """The factor on an unexplained residual at each point, by the local symbol of its term."""
 
-    def __init__(
-        self, problem: Problem, features: Sequence[Feature], batches: Sequence[Batch], sizes: dict[str, Size]
-    ) -> None:
-        self.problem, self.features = problem, features
-        pointwise = [batch for batch in batches if batch.constraint.kind != "integral"] if features else []
+    def __init__(self, problem: Problem, batches: Sequence[Batch], sizes: dict[str, Size]) -> None:
+        self.problem = problem
+        pointwise = [batch for batch in batches if batch.constraint.kind != "integral"] if problem.features else []
         self.parts = {batch.constraint: _parts(problem, batch, sizes) for batch in pointwise}
         equations = [own for c, parts in self.parts.items() if c.kind == "equation" for own in parts]
         self.diffusion_length = min((_diffusion_length(problem, own) for own in equations), default=0.0)
@@ -64,8 +62,8 @@ class Damping:
         """`(size, N)`."""
         if constraint not in self.parts:
             return 1.0
-        lengths = local_lengths(self.problem, self.features, coordinates)
-        if any(f.term == constraint.name and f.kind != "peak" and len(f.centres) > 1 for f in self.features):
+        lengths = local_lengths(self.problem, self.problem.features, coordinates)
+        if any(f.term == constraint.name and f.kind != "peak" and len(f.centres) > 1 for f in self.problem.features):
             lengths = np.minimum(lengths, _UNRESOLVED if self.diffusion_length else 1)
         diffused = np.minimum(1, lengths.min(axis=1) / max(self.diffusion_length, 1e-300))
         rows = []

@@ -52,11 +52,8 @@ def of_features(problem: Problem, features: Sequence[Feature], verb: str = "is")
     is_smooth = all(feature.kind == "peak" for feature in features)
     is_shock = _is_transport(problem) if not is_smooth else kind == "steep" and _has_shocks(problem)
     places = "; ".join(dict.fromkeys(map(str, features[:3])))
-    return Obstacle(
-        f"The accuracy {verb} limited where {places}. {_SHOCK if is_shock else _REMEDIES[kind]}",
-        is_smooth and not is_shock,
-        True,
-    )
+    remedy = _SHOCK if is_shock else _REMEDIES[kind]
+    return Obstacle(f"The accuracy {verb} limited where {places}. {remedy}", is_smooth and not is_shock, True)
 
 
 def _steepening(problem: Problem, pool: Batch) -> Obstacle | None:

@@ -32,13 +32,10 @@ def noise_level(result: Result) -> float:
 def misfit_doubts(result: Result) -> Iterator[tuple[float, str]]:
     for constraint, misfit in result.posterior.misfits.items():
         label, relative = constraint.label, result.review.findings[constraint].relative
+        is_noise = misfit.chi_square is not None or _looks_like_noise(misfit, relative, result.snapshot.is_noisy)
         if misfit.chi_square is not None and misfit.exceeds_noise:
             ratio = misfit.chi_square**0.5
-            yield (
-                relative if ratio < 3 else math.inf,
-                f"{label!r} is missed by {ratio:.1f} times its stated noise. {_REMEDY}",
-            )
-        elif misfit.is_structured or (
-            misfit.chi_square is None and not _looks_like_noise(misfit, relative, result.snapshot.is_noisy)
-        ):
+            reason = f"{label!r} is missed by {ratio:.1f} times its stated noise. {_REMEDY}"
+            yield relative if ratio < 3 else math.inf, reason
+        elif misfit.is_structured or not is_noise:
             yield relative, f"{label!r} is missed by {relative:.1e} of its spread, and not as noise would be. {_REMEDY}"

@@ -1,7 +1,7 @@
 """The result of a check, as text and as HTML."""
 
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class Findings:
     doubts: list[tuple[float, str]]
     notes: list[str]
     estimate: ErrorEstimate
-    reference: dict[str, float] = field(default_factory=dict)
-    spread: dict[str, float] = field(default_factory=dict)
+    reference: dict[str, float]
+    spread: dict[str, float]
 
     @property
     def objections(self) -> list[str]:
@@ -56,23 +56,14 @@ class Findings:
     def _parts(self) -> tuple[str, list[list[list[str]]], list[str]]:
         """The headline, the tables with their heading rows, and the remarks."""
         headline = f"{'OK' if self.ok else 'NOT OK'} at a tolerance of {self.tolerance:g}"
-        columns = {
-            "estimated error": self.error,
-            "from classical": self.reference,
-            "spread over seeds": self.spread,
-        }
+        columns = {"estimated error": self.error, "from classical": self.reference, "spread over seeds": self.spread}
         columns = {title: values for title, values in columns.items() if values}
-        fields = [
-            ["field", *columns],
-            *([f, *(f"{v[f]:.1e}" if f in v else "" for v in columns.values())] for f in self.error),
-        ]
+        fields = [["field", *columns]]
+        fields += [[f, *(f"{v[f]:.1e}" if f in v else "" for v in columns.values())] for f in self.error]
         terms = [["relative residual", "fresh points", "training points"]]
         terms += [[name, *(f"{value:.1e}" for value in pair)] for name, pair in self.residuals.items()]
-        return (
-            headline,
-            [fields, terms],
-            [*dict.fromkeys([*self.objections, f"The estimate comes from {self.method}.", *self.notes])],
-        )
+        remarks = [*self.objections, f"The estimate comes from {self.method}.", *self.notes]
+        return headline, [fields, terms], list(dict.fromkeys(remarks))
 
     def __repr__(self) -> str:
         headline, tables, remarks = self._parts()

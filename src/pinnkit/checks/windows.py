@@ -24,9 +24,8 @@ def corrections_by_window(
             window.constraints = tuple(_corrected(problem, c, earlier) for c in window.constraints)
         correction = ErrorEquation(window, own, rng, richness).correction()
         if earlier is not None:  # what an earlier window hides stays in the later ones
-            correction = replace(
-                correction, hidden={f: max(h, earlier.hidden[f]) for f, h in correction.hidden.items()}
-            )
+            hidden = {field: max(size, earlier.hidden[field]) for field, size in correction.hidden.items()}
+            correction = replace(correction, hidden=hidden)
         previous, earlier = own, correction
         yield correction
 

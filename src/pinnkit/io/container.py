@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from pinnkit.io.migration import migrated
+from pinnkit.io.migration import from_version_1
 from pinnkit.io.writing import Location, replacing
 
 FORMAT, VERSION = "pinnkit solution", 2
@@ -83,7 +83,8 @@ def read(path: Path) -> Document:
                 )
             arrays = {name: _array(archive.read(name)) for name in archive.namelist() if name != _INDEX}
         document = json.loads(index, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)
-        return migrated(document, VERSION)
+        require(document["version"] in (1, VERSION), "its format version is unknown")
+        return from_version_1(document) if document["version"] == 1 else document
 
 
 def _array(content: bytes) -> np.ndarray:

@@ -70,10 +70,8 @@ def export_fields(
 def _columns(result: Result, layout: _Layout, wanted: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The axes, then each component of what is wanted."""
     axes = result.problem.axes
-    columns, coordinates = (
-        dict(zip(axes.labels, layout.points.T, strict=True)),
-        axes.split(layout.points[layout.inside]),
-    )
+    columns = dict(zip(axes.labels, layout.points.T, strict=True))
+    coordinates = axes.split(layout.points[layout.inside])
     predicted = result.predict(**coordinates)
     for name, what in wanted.items():
         if not re.fullmatch(r"[^\x00-\x1f\x7f]+", name):

@@ -1,11 +1,10 @@
-"""Bringing the documents of earlier formats up to the present one, a version at a time."""
+"""Bringing a document of the earlier format up to the present one."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 
-def _from_1(document: dict[str, Any]) -> None:
+def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     """Version 1 has no estimated error, knows only of exactly periodic axes, and tells a problem by probes alone."""
     setting, status = document["setting"], document["status"]
     cause = re.split(r"[,;] (?:but|with|this) ", status["explanation"])[0]
@@ -16,12 +15,4 @@ def _from_1(document: dict[str, Any]) -> None:
     runs = [document[section]["identity"] for section in ("checkpoint", "sweep") if section in document]
     for identity in filter(None, [document["fingerprint"], *runs]):
         identity["problem"] |= {"statement": None, "source": identity.pop("source", None)}
-
-
-_STEPS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_1}
-
-
-def migrated(document: dict[str, Any], version: int) -> dict[str, Any]:
-    for earlier in range(document["version"], version):
-        _STEPS[earlier](document)
-    return document | {"version": version}
+    return document | {"version": 2}

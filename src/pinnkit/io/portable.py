@@ -45,9 +45,8 @@ def _softplus(x: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
     root, cubic = x.new_tensor(math.sqrt(2 / math.pi)), x.new_tensor(0.044715) * x**3
-    return (
-        x * (1 + (_erf(x / x.new_tensor(math.sqrt(2))) if approximate == "none" else (root * (x + cubic)).tanh())) / 2
-    )
+    step = _erf(x / x.new_tensor(math.sqrt(2))) if approximate == "none" else (root * (x + cubic)).tanh()
+    return x * (1 + step) / 2
 
 
 def _searchsorted(knots: Tensor, values: Tensor, right: bool = False) -> Tensor:

@@ -45,9 +45,8 @@ def export_model(result: Result, path: Location, dtype: torch.dtype | None) -> N
     whole = _Wrapped(model, result.problem, example.dtype).eval() if result.problem.periodic else model
     exported = Portable(whole).eval() if suffix == ".onnx" else whole
     program = torch.export.export(exported, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
-    for node in (
-        n for part in program.graph_module.modules() if isinstance(part, fx.GraphModule) for n in part.graph.nodes
-    ):
+    graphs = [part.graph for part in program.graph_module.modules() if isinstance(part, fx.GraphModule)]
+    for node in (node for graph in graphs for node in graph.nodes):
         node.meta.pop("stack_trace", None)  # it holds the paths of this machine
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".pt2":

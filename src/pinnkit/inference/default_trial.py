@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from pinnkit.inference.constants import match_constants
 from pinnkit.inference.evidence import NoiseFit
 from pinnkit.inference.noise import holding_out, most_readings, release_held_out
-from pinnkit.model import FieldModel, Size, coefficient_fields, rescale, widened
+from pinnkit.model import FieldModel, Size, coefficient_fields, rescale, scale_outputs, widened
 from pinnkit.nn.combined import count_trained
 from pinnkit.objective import (
     MOST_HELD_BYTES,
@@ -22,7 +23,7 @@ from pinnkit.objective import (
     rows_for,
 )
 from pinnkit.optim import State
-from pinnkit.problem import Problem
+from pinnkit.problem import Problem, ProblemError
 from pinnkit.training import LBFGS, Adam, Clock, GaussNewton, Stop, Trial, within_time
 
 _MOST_PARAMETERS_FOR_GAUSS_NEWTON = 200_000
@@ -62,7 +63,13 @@ class DefaultTrial(Trial):
     def of(cls, problem: Problem, model: FieldModel, clock: Clock, sizes: dict[str, Size], rng: Rng) -> Self:
         """Gauss-Newton if its memory is bearable. Exact readings need not all be used at once."""
         rows = rows_for(problem, count_trained(model))
-        objective = Objective(problem, model, seed=rng, rows=rows, sizes=sizes, team=clock.team)
+        make = partial(Objective, problem, model, seed=rng, rows=rows, sizes=sizes, team=clock.team)
+        try:
+            objective = make()
+        except ProblemError:  # as for √u: a residual may be finite only near the fields' means
+            for branch in model.branches if model.is_default else ():
+                scale_outputs(branch.network, 1e-3)
+            objective = make()
         count = max(objective.rows // 2, 500)
         points = objective.collocations
         objective.update(

@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from pinnkit.geometry import TIME
 from pinnkit.io.container import Document, FileError, require
+from pinnkit.io.moves import describe_move, restore_move
 from pinnkit.io.networks import Builder, Describer, as_array, part_of
 from pinnkit.io.settings import describe_formula, restore_formula
-from pinnkit.model import Branch, FieldModel, Marched, Model
+from pinnkit.model import Branch, FieldModel, Marched, Model, networks_of
 from pinnkit.nn import DualNetwork
 from pinnkit.problem import Setting
+from pinnkit.strategy import NewModel
 
 _DTYPES = {"float32": torch.float32, "float64": torch.float64}
 
@@ -57,7 +59,12 @@ def _describe_window(model: FieldModel) -> Document:
         {"name": name, "raw": c.raw.item(), "unit": c.unit, "trained": c.raw.requires_grad}
         for name, c in model.constants.items()
     ]
-    return {"branches": branches, "constants": constants, "default": model.is_default}
+    return {
+        "branches": branches,
+        "constants": constants,
+        "default": model.is_default,
+        "maker": describe_move(model.maker),
+    }
 
 
 def restore_model(saved: Document, setting: Setting, given: nn.Module | None) -> Model:
@@ -77,9 +84,11 @@ def _network_for(field: str, given: nn.Module | None) -> nn.Module | None:
 def _restore_window(saved: Document, setting: Setting, given: nn.Module | None, dtype: torch.dtype) -> FieldModel:
     build, branches = Builder(dtype), {tuple(branch["fields"]): branch for branch in saved["branches"]}
     require(sorted(sum(branches, ())) == sorted(setting.fields), "the networks do not match the fields")
-    networks = {fields: build(own["network"], _network_for(fields[0], given)) for fields, own in branches.items()}
+    maker = restore_move(saved.get("maker"))
+    made = networks_of(maker, setting, branches, 0) if isinstance(maker, NewModel) else {}
+    networks = {f: build(own["network"], made.get(f, _network_for(f[0], given))) for f, own in branches.items()}
     model = FieldModel(setting, networks, saved["branches"][0]["scaled"]).to(dtype)
-    model.is_default = saved["default"]
+    model.is_default, model.maker = saved["default"], maker
     for branch in model.branches:
         _restore_branch(branch, branches[tuple(branch.fields)], setting)
     for constant, own in zip(model.constants.values(), saved["constants"], strict=True):

@@ -16,9 +16,9 @@ from pinnkit.io import fingerprint
 from pinnkit.io.container import Document, FileError, require
 from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model, restore_model
+from pinnkit.io.moves import describe_move, restore_move
 from pinnkit.io.networks import as_array
 from pinnkit.io.settings import describe_setting, restore_setting
-from pinnkit.io.states import describe_state, restore_state
 from pinnkit.io.versions import versions
 from pinnkit.model import Model, Size
 from pinnkit.objective import Finding, Prior, Review
@@ -62,7 +62,7 @@ def describe_solution(result: Result, origin: Origin, *, quick: bool = False) ->
         "model": describe_model(result.model),
         "history": describe_history(result.history),
         "decisions": result.decisions.state(),
-        "strategy": _if_possible("strategy", lambda: describe_state(result.snapshot.moves)),
+        "strategy": _if_possible("strategy", lambda: describe_move(result.snapshot.moves)),
     }
     if not isinstance(problem := result.problem, Problem):
         assert origin.document is not None
@@ -127,7 +127,7 @@ def restore_solution(
     history, status = restore_history(document["history"]), document["status"]
     problem = problem and as_saved(problem, document)
     snapshot = _restore_snapshot(document, problem, model, history) if problem else Snapshot(model, history)
-    moves = restore_state(document.get("strategy"), device, lambda _: model) or ()
+    moves = restore_move(document.get("strategy")) or ()
     decisions = Decisions.restored(document.get("decisions", {"moves": [], "notes": ["The file has no record."]}))
     snapshot = replace(snapshot, decisions=decisions, moves=moves, seconds=status["seconds"])
     snapshot = replace(snapshot, reason=status["stop"], cause=status["cause"])

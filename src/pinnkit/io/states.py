@@ -1,9 +1,7 @@
 """The state of training, which is a tree of plain values, as JSON with arrays."""
 
-import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,31 +10,11 @@ from torch import Tensor
 
 from pinnkit.io.histories import describe_history, restore_history
 from pinnkit.io.models import describe_model
+from pinnkit.io.moves import describe_move, restore_move
 from pinnkit.io.networks import as_array
 from pinnkit.model import Model
-from pinnkit.strategy.automatic import candidate_classes
-from pinnkit.strategy.search import Candidate, Contender, Search
+from pinnkit.strategy.search import Candidate
 from pinnkit.training import History
-
-
-@dataclass(frozen=True, repr=False)
-class UndefinedMove(Candidate):
-    """Stands for a saved move whose class this program lacks."""
-
-    name: str
-    settings: dict[str, Any]
-
-    def forecast(self, search: Search) -> float:
-        return math.inf
-
-    def apply(self, search: Search) -> Contender:
-        raise ValueError(f"The strategy has a move {self.name}. Define that class before you load the solution.")
-
-
-def _move(name: str, settings: dict[str, Any]) -> Candidate:
-    """A file holds no code, so only a class that exists already can be built."""
-    kind = candidate_classes().get(name)
-    return kind(**settings) if kind else UndefinedMove(name, settings)
 
 
 def describe_state(value: Any) -> Any:
@@ -53,7 +31,7 @@ def describe_state(value: Any) -> Any:
         case History():
             return {"history": describe_history(value)}
         case Candidate():
-            return {"move": [type(value).__name__, describe_state(vars(value))]}
+            return {"move": describe_move(value)}
         case dict():
             return {"counter" if isinstance(value, Counter) else "dict": describe_state([[*i] for i in value.items()])}
         case tuple():
@@ -74,7 +52,7 @@ def restore_state(saved: Any, device: torch.device, restore_model: Callable[[Any
         "tensor": lambda array: torch.tensor(array, device=device),
         "model": lambda model: restore_model(model).to(device),
         "history": restore_history,
-        "move": lambda move: _move(move[0], restore(move[1])),
+        "move": restore_move,
         "counter": lambda items: Counter(dict(restore(items))),
         "dict": lambda items: dict(restore(items)),
         "tuple": lambda items: tuple(restore(items)),

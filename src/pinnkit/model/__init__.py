@@ -2,7 +2,16 @@
 
 from pinnkit.model.contributions import hybrid_shares
 from pinnkit.model.coverage import Coverage, ExtrapolationWarning
-from pinnkit.model.designs import FAMILIES, Design, build, catalogue, coefficient_fields, scale_outputs
+from pinnkit.model.designs import (
+    FAMILIES,
+    Design,
+    build,
+    build_with,
+    catalogue,
+    coefficient_fields,
+    networks_of,
+    scale_outputs,
+)
 from pinnkit.model.evaluation import Evaluation, Outputs, chunks, run_together
 from pinnkit.model.fields import Branch, Constant, FieldModel, Model
 from pinnkit.model.growth import can_widen, layer_inputs, rescale, widened

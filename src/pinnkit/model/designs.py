@@ -1,7 +1,9 @@
 """The networks that `solve` builds for itself."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor, nn
 from pinnkit.model.fields import FieldModel
 from pinnkit.model.scaling import Size, apply_sizes
 from pinnkit.nn import HPKM, KAN, MLP
-from pinnkit.problem import Problem
+from pinnkit.problem import Problem, Setting
 
 FAMILIES = ("mlp", "kan", "hybrid")
 _MANY_AXES = 12
@@ -38,6 +40,8 @@ class Design:
             if not isinstance(value := getattr(self, name), list | tuple) or not (self.activations or self.grids):
                 raise ValueError('Give one entry for each layer, as in activations=("tanh", "tanh") or grids=(5, 4).')
             object.__setattr__(self, name, tuple(value))
+        if not all(isinstance(name, str) for name in self.activations):
+            raise TypeError("A design names its activations. For a torch module, pass model= or write a NewModel.")
 
 
 # For stages that the user lists, where nothing is compared or widened.
@@ -55,7 +59,7 @@ def catalogue(family: str, axes: int, waves: np.ndarray, are_strongest: bool) ->
         # A step is dear, and a small network can hold only a sum of functions of one axis, or few directions.
         additive, both = Design(grids=(8,)), Design(("sine",) * 2, 2.0, 150, grids=(6,))
         mlp = [additive, Design(("sine",) * 2, 2.0, 280), both]
-        return {"mlp": mlp, "kan": [additive, Design(size=0, grids=(4, 4))], "hybrid": [both]}[family]
+        return {"mlp": mlp, "kan": [additive, Design(size=1, grids=(4, 4))], "hybrid": [both]}[family]
     if family == "kan":
         cells = round(np.clip(1.5 * np.abs(waves).max(initial=0), 16, 150))
         sizes = {(5, 4): 300, (cells, 4): 200 + 14 * cells, (4, 4, 4): 450, (3 * cells, 4): 40 * cells}
@@ -120,16 +124,34 @@ def scale_outputs(network: nn.Module, factor: float) -> None:
         weight *= factor
 
 
-def build(
-    problem: Problem, design: Design, sizes: dict[str, Size], rng: np.random.Generator, waves: np.ndarray | None = None
-) -> FieldModel:
-    """One network for the fields that share their axes, and a small one for each coefficient field."""
+def _groups(problem: Problem) -> list[tuple[str, ...]]:
     groups: dict[object, list[str]] = {}
     for field, axes in problem.names.inputs.items():
         home = frozenset(axes), problem.region(field), problem.embedded.get(field)
         groups.setdefault(field if field in coefficient_fields(problem) else home, []).append(field)
+    return list(map(tuple, groups.values()))
+
+
+def networks_of(maker: Any, setting: Setting, groups: Iterable[tuple[str, ...]], seed: int) -> dict[Any, nn.Module]:
+    """From `maker.network`, for each group of fields. It may use torch's random numbers, which are left as they were."""
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        torch.default_generator.manual_seed(seed)
+        return {fields: maker.network(setting.network_width(fields[0]), len(fields)) for fields in groups}
+
+
+def build_with(problem: Problem, maker: Any, sizes: dict[str, Size], rng: np.random.Generator) -> FieldModel:
+    model = FieldModel(problem, networks_of(maker, problem, _groups(problem), int(rng.integers(2**62))), scaling=True)
+    apply_sizes(problem, model, sizes)
+    model.maker = maker
+    return model
+
+
+def build(
+    problem: Problem, design: Design, sizes: dict[str, Size], rng: np.random.Generator, waves: np.ndarray | None = None
+) -> FieldModel:
+    """One network for the fields that share their axes, and a small one for each coefficient field."""
     networks: dict[tuple[str, ...], nn.Module] = {}
-    for fields in map(tuple, groups.values()):
+    for fields in _groups(problem):
         own, inputs, order = design, problem.network_width(fields[0]), max(map(problem.order, fields))
         if fields[0] in coefficient_fields(problem):
             own = _COEFFICIENT_MLP if design.activations else _COEFFICIENT_KAN

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -202,6 +203,7 @@ class FieldModel(Model):
     """One set of networks and constants. One that `is_default` was built by `solve`, which may therefore widen it."""
 
     is_default = False
+    maker: Any = None  # the move of default training whose own modules it has, so that a file can rebuild them
 
     def __init__(self, problem: Setting, networks: Mapping[tuple[str, ...], nn.Module], scaling: bool) -> None:
         super().__init__(list(problem.fields))

@@ -34,13 +34,13 @@ def layer_inputs(model: FieldModel, coordinates: np.ndarray) -> dict[KANLayer, T
 
 
 def can_widen(model: FieldModel) -> bool:
-    return any(type(module) in (MLP, KANLayer) for module in model.modules())
+    return model.maker is None and any(type(module) in (MLP, KANLayer) for module in model.modules())
 
 
 def widened(model: FieldModel, factor: float, coordinates: np.ndarray, rng: np.random.Generator) -> FieldModel:
     """A copy with about `factor` times the parameters: more units in each MLP, and more cells in each KAN layer."""
-    if not (can_widen(model) and factor > 1):
-        raise ValueError(f"Widen needs a factor above 1, and a model with a pk.nn.MLP or a KAN in it; got {factor}.")
+    if not can_widen(model):
+        raise ValueError("Widen needs a default network, or a model= with a pk.nn.MLP or a KAN in it. Drop that move.")
     model = copy.deepcopy(model)
     for layer, inputs in layer_inputs(model, coordinates).items():
         layer.refine(min(round(factor * (layer.grid + layer.degree + 2)) - layer.degree - 2, MOST_CELLS), inputs)

@@ -1,11 +1,10 @@
 """A `Strategy`, and the scheduler that it gives for a request."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from inspect import getmembers, isclass
 from pkgutil import iter_modules
 from textwrap import fill
-from typing import Any
 
 from pinnkit.strategy import candidates
 from pinnkit.strategy.candidates.networks import GivenModel
@@ -13,16 +12,11 @@ from pinnkit.strategy.candidates.time_windows import TimeWindows
 from pinnkit.strategy.candidates.widen import Widen
 from pinnkit.strategy.scheduler import Scheduler
 from pinnkit.strategy.search import Candidate
-from pinnkit.training import NO_WIDENING, Clock, Decisions, Request
+from pinnkit.training import NO_WIDENING, Clock, Decisions, Request, checked_moves
 
-
-def candidate_classes(kind: Any = Candidate) -> dict[str, type[Candidate]]:
-    """Every subclass that has been defined, by name."""
-    return {n: c for own in kind.__subclasses__() for n, c in ({own.__name__: own} | candidate_classes(own)).items()}
-
-
-_FILES = [import_module(f"{candidates.__name__}.{own.name}").__name__ for own in iter_modules(candidates.__path__)]
-CANDIDATES = tuple(kind for _, kind in sorted(candidate_classes().items()) if kind.__module__ in _FILES)
+_FILES = [import_module(f"{candidates.__name__}.{own.name}") for own in iter_modules(candidates.__path__)]
+_CLASSES = [kind for file in _FILES for _, kind in getmembers(file, isclass) if kind.__module__ == file.__name__]
+CANDIDATES = tuple(kind for kind in _CLASSES if issubclass(kind, Candidate))
 
 
 @dataclass
@@ -32,8 +26,8 @@ class Strategy:
     A class among the candidates stands for its default settings. With none, the last model just trains on.
     """
 
-    moves: Sequence[Candidate] = field(default_factory=list)
-    candidates: Sequence[Candidate | type[Candidate]] = CANDIDATES
+    moves: list[Candidate] = field(default_factory=list)
+    candidates: list[Candidate | type[Candidate]] = field(default_factory=lambda: [*CANDIDATES])
 
     def __repr__(self) -> str:
         moves = "".join(f"\n    {fill(repr(move), 115, subsequent_indent=' ' * 8)}," for move in self.moves)
@@ -42,14 +36,17 @@ class Strategy:
 
 
 def scheduler_for(request: Request, clock: Clock) -> Scheduler:
+    """Whatever is wrong with the strategy is raised before any training."""
     strategy, given = request.strategy or Strategy(), request.starting_models(clock.team)
     first = TimeWindows(request.window_ends) if request.window_ends else GivenModel() if given else None
-    moves, kinds = list(strategy.moves or filter(None, [first])), list(strategy.candidates)
-    settings = [kind for kind in kinds if kind not in candidate_classes().values()]
-    if strangers := [own for own in moves + settings if not isinstance(own, Candidate)]:
-        raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {strangers[0]!r}.")
+    moves, kinds = checked_moves(Candidate, strategy.moves, strategy.candidates)
+    moves = moves or [first] * bool(first)
     if first and not isinstance(moves[0], type(first) | TimeWindows):
-        raise ValueError(f"model= or windows= asks for {first}, and the strategy starts with {moves[0]}. Drop one.")
+        raise ValueError(f"{'model' if given else 'windows'}= rules out starting with {moves[0]}. Drop one of them.")
     keeps_size = bool(given) and not given[0].is_default and not any(isinstance(own, Widen) for own in moves + kinds)
-    notes = request.notes + [NO_WIDENING] * keeps_size
-    return Scheduler(request, request.problem, clock, kinds, given, waiting=moves, decisions=Decisions(notes=notes))
+    decisions = Decisions(notes=request.notes + [NO_WIDENING] * keeps_size)
+    scheduler = Scheduler(request, request.problem, clock, kinds, given, waiting=moves, decisions=decisions)
+    for move in moves + [kind for kind in kinds if isinstance(kind, Candidate)]:
+        if obstacle := move.obstacle(scheduler):
+            raise ValueError(f"{move} cannot be made, because {obstacle}. Change or drop it.")
+    return scheduler

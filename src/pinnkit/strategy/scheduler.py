@@ -9,7 +9,7 @@ from typing import Any
 from pinnkit.optim import State
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
-from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop
+from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop, label_of, reason_for
 
 PATIENCE = 10.0  # the search ends when no forecast is within this multiple of a contender's work
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
@@ -60,25 +60,26 @@ class Scheduler(Search):
             move, *self.waiting = self.waiting
             return self._make(move, "given")
         target = min(self.leader.residual if self.leader else 1.0, 1e300) / 2
-        offers: list[tuple[float, str, Any]] = [(c.forecast(target), f"trial {c.number}", c) for c in self.contenders]
-        offers += [(candidate.forecast(self), type(candidate).__name__, candidate) for candidate in self.candidates]
-        work, name, best = min(offers, key=lambda offer: offer[0], default=(math.inf, "", None))
-        if not work <= self.patience * self.most_work:
+        offers: dict[str, tuple[float, Any]] = {}  # the least forecast under each name
+        for own in list[Any]([*self.contenders, *self.candidates]):
+            is_move = isinstance(own, Candidate)
+            name = type(own).__name__ if is_move else f"more of trial {own.number}"
+            if (work := own.forecast(self if is_move else target)) < offers.get(name, [math.inf])[0]:
+                offers[name] = work, own
+        ranked = sorted(((work, name) for name, (work, _) in offers.items()), key=lambda pair: pair[0])
+        if not ranked or ranked[0][0] > self.patience * self.most_work:
             if not self.contenders:
-                raise ValueError("The strategy makes no model. Start its moves with a pk.strategy.Network.")
+                raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")
             return None
-        if not isinstance(best, Candidate):
-            return best
-        rival = min((offer[:2] for offer in offers if offer[1] != name), default=(math.inf, ""))
-        reason = f"forecast {work:.2g}" + ", against {:.2g} for {}".format(*rival) * (rival[0] < math.inf)
-        return self._make(best, reason if self.contenders else "the first in order")
+        best = offers[ranked[0][1]][1]
+        return self._make(best, reason_for(ranked)) if isinstance(best, Candidate) else best
 
     def _make(self, move: Candidate, reason: str) -> Contender:
         if (contender := move.apply(self)) not in self.contenders:
             contender.number, contender.moves = 1 + max((own.trial for own in self.decisions), default=0), []
             self.contenders.append(contender)
         contender.moves.append(replace(move, rounds=0))
-        self.decisions.append(Decision(contender.number, repr(replace(move, rounds=type(move).rounds)), reason))
+        self.decisions.append(Decision(contender.number, label_of(move), reason))
         self.owed = move.rounds
         return contender
 

@@ -68,6 +68,10 @@ class Candidate(ABC):
     def apply(self, search: "Search") -> Contender:
         """Make the move, and return the contender to train: a new one, or one that it has changed."""
 
+    def obstacle(self, search: "Search") -> str | None:
+        """Why it does not suit the problem or the arguments, if it does not. This is asked before any training."""
+        return None
+
     def restored(self, search: "Search", state: State) -> Contender | None:
         """Only a move that makes a contender of a new kind needs this, to build that from its `state`."""
         return None

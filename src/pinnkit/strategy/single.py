@@ -1,15 +1,22 @@
-"""One model for the whole of a problem, as a contender."""
+"""One model for the whole of a problem, as a contender, and the candidates that start one."""
 
 import math
-from typing import Self
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+from torch import nn
 
 from pinnkit.inference.default_trial import DefaultTrial
-from pinnkit.strategy.search import Candidate, Search, work_to_gain
+from pinnkit.model import FieldModel, build_with
+from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.training import Decision, Stop
 
 OPTIMISM = 3.0  # after n rounds the measured slope is raised by this over n, since so few rounds may be a plateau
+# A design needs the first many rounds to show that it is better, and the second for each digit that it is behind.
+TRIAL_ROUNDS, ROUNDS_PER_DIGIT = 2, 1.5
+HALVINGS = 8.0  # what a better design is taken to gain
 
 
 class SingleModel(DefaultTrial):
@@ -50,3 +57,34 @@ class SingleModel(DefaultTrial):
 
     def inner_decisions(self) -> list[Decision]:
         return []
+
+
+@dataclass(frozen=True, repr=False)
+class NewModel(Candidate):
+    """A candidate that starts a model of its own. A subclass writes `network`."""
+
+    rounds: int = field(default=TRIAL_ROUNDS, kw_only=True)
+
+    def network(self, inputs: int, outputs: int) -> nn.Module:
+        raise NotImplementedError
+
+    def build(self, search: Search, rng: np.random.Generator) -> FieldModel:
+        return build_with(search.problem, self, search.sizes, rng)
+
+    @classmethod
+    def defaults(cls, search: Search) -> list[Any]:
+        return [cls()] if search.request.model is None else []
+
+    def forecast(self, search: Search) -> float:
+        """Each design that has been tried halves the chance that the next is better."""
+        tried = [replace(own.moves[0], rounds=self.rounds) for own in search.contenders]
+        if self in tried or (leader := SingleModel.leading(search)) is None or leader.noise:
+            return math.inf if tried else 0.0
+        rounds = 2 ** len(tried) * TRIAL_ROUNDS - ROUNDS_PER_DIGIT * math.log10(min(leader.residual, 1))
+        return rounds * leader.round_work / HALVINGS
+
+    def apply(self, search: Search) -> Contender:
+        # Its own random numbers make a design's result independent of what was tried before it.
+        rng = np.random.default_rng([search.request.seed, zlib.crc32(repr(replace(self, rounds=0)).encode())])
+        model = search.request.place(search.problem, self.build(search, rng))
+        return SingleModel.of(search.problem, model, search.clock, search.sizes, rng)

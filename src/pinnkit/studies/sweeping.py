@@ -116,7 +116,7 @@ def _validate(runs: Sequence[Run]) -> None:
             run.assembled()
     for run in {run.architecture: run for run in runs}.values():
         stages = [replace(s, steps=0) if isinstance(s, Stage) else s for s in run.options.get("stages", [Adam()])]
-        trial = solve(run.problem, run.model, **{**run.options, "stages": stages, "callbacks": ()})
+        trial = solve(run.problem, run.model, **{**run.options, "stages": stages, "strategy": None, "callbacks": ()})
         if trial.status.reason == "interrupted":
             raise KeyboardInterrupt
 

@@ -1,10 +1,10 @@
 """The one training loop, the stages that run in it, and its history."""
 
 from pinnkit.training.clock import Clock
-from pinnkit.training.decisions import NO_WIDENING, Decision, Decisions
+from pinnkit.training.decisions import NO_WIDENING, Decision, Decisions, label_of, reason_for
 from pinnkit.training.goal import Goal
 from pinnkit.training.history import History, Reason, Status, Verdict
-from pinnkit.training.keywords import explains_keywords
+from pinnkit.training.keywords import checked_moves, explains_keywords
 from pinnkit.training.marching import MOST_WINDOWS, March
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.optimisers.regrid import Regrid

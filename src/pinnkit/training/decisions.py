@@ -1,9 +1,11 @@
 """The record of what training tried, found and chose."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pinnkit.display import html_table, text_table
 from pinnkit.optim import State
@@ -17,6 +19,16 @@ NO_WIDENING = (
     "A model of your own keeps its size. To let its MLP and KAN parts grow, pass "
     "strategy=pk.Strategy(candidates=[*pk.strategy.CANDIDATES, pk.strategy.Widen()])."
 )
+
+
+def label_of(move: Any) -> str:
+    """Its rounds show in the steps, and the moves within time windows have rows of their own."""
+    return re.sub(r", moves=\(\(.*", ")", repr(replace(move, rounds=type(move).rounds)))
+
+
+def reason_for(forecasts: list[tuple[float, str]]) -> str:
+    (work, _), *rivals = forecasts
+    return f"forecast {work:.2g}" + "".join(f", against {own:.2g} for {name}" for own, name in rivals[:1])
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
-"""Answering a keyword that `solve` lacks, such as another library's, with the one that it has."""
+"""Answering slips in a call of `solve`: another library's keyword, or a strategy that is not made of moves."""
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
 
 from pinnkit.geometry import unknown_name
 
@@ -24,6 +27,13 @@ _REMEDIES = {
     "points= on a term, as in pk.Equation(function, points=1000)": "points n_points num_domain num_boundary batch_size",
     "weight= on a term, as in pk.Dirichlet(u=0, weight=100)": "weight weights loss_weights",
 }
+_COUNT = (Integral, 0, "whole number")
+_SETTINGS: dict[str, Any] = {
+    "rounds": _COUNT,
+    "size": _COUNT,
+    "frequency": (Real, 0, "number"),
+    "factor": (Real, 1, "number"),
+}
 
 
 def explains_keywords[**Arguments, Returned](solve: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
@@ -40,3 +50,17 @@ def explains_keywords[**Arguments, Returned](solve: Callable[Arguments, Returned
         return solve(*arguments, **options)
 
     return checked
+
+
+def checked_moves(kind: type, moves: Any, candidates: Any) -> tuple[list[Any], list[Any]]:
+    """A strategy's two lists, of instances of `kind` and, among the candidates, its subclasses."""
+    if not (isinstance(moves, list | tuple) and isinstance(candidates, list | tuple)):
+        raise TypeError("A strategy holds two lists, as in pk.Strategy([pk.strategy.Widen()], candidates=[]).")
+    for move in [*moves, *(own for own in candidates if not (isinstance(own, type) and issubclass(own, kind)))]:
+        if not isinstance(move, kind):
+            raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {move!r}.")
+        for name in vars(move).keys() & _SETTINGS:
+            value, (sort, floor, noun) = getattr(move, name), _SETTINGS[name]
+            if not (isinstance(value, sort) and floor < value < math.inf):
+                raise ValueError(f"{name}= needs a {noun} above {floor}; got {move}.")
+    return list(moves), list(candidates)

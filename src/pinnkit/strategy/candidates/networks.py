@@ -1,54 +1,31 @@
-"""A model to start from: a new network of some design, or the one that was given."""
+"""A model to start from: a new one, or the one that was given."""
 
 import copy
 import math
-import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from pinnkit.model import Design, build, catalogue, scale_outputs
-from pinnkit.problem import ProblemError
+from pinnkit.model import Design, FieldModel, build, catalogue
 from pinnkit.strategy.search import Candidate, Contender, Search
-from pinnkit.strategy.single import SingleModel
-
-TRIAL_ROUNDS = 2  # it takes about this many to tell whether a design is better
-ROUNDS_PER_DIGIT = 1.5  # and then this many for each digit that it has to catch up
-HALVINGS = 8.0  # what a better design is taken to gain
+from pinnkit.strategy.single import NewModel, SingleModel
 
 
 @dataclass(frozen=True, repr=False)
-class Network(Candidate, Design):
+class Network(NewModel, Design):
     __doc__ = Design.__doc__
-    rounds: int = field(default=TRIAL_ROUNDS, kw_only=True)
 
     @classmethod
     def defaults(cls, search: Search) -> list["Network"]:
         request, axes = search.request, search.problem.axes.width
         return [cls(**vars(d)) for d in catalogue(request.family, axes, *search.waves)] if request.model is None else []
 
-    def forecast(self, search: Search) -> float:
-        """Each design that has been tried halves the chance that the next is better."""
-        tried, leader = (
-            [replace(own.moves[0], rounds=self.rounds) for own in search.contenders],
-            SingleModel.leading(search),
-        )
-        if self in tried or leader is None or leader.noise:
-            return math.inf if tried else 0.0
-        rounds = 2 ** len(tried) * TRIAL_ROUNDS - ROUNDS_PER_DIGIT * math.log10(min(leader.residual, 1))
-        return rounds * leader.round_work / HALVINGS
+    def obstacle(self, search: Search) -> str | None:
+        family = "hybrid" if self.activations and self.grids else "kan" if self.grids else "mlp"
+        return None if search.request.family in ("mlp", family) else f"model={search.request.family!r} is another kind"
 
-    def apply(self, search: Search) -> Contender:
-        # Its own random numbers make a design's result independent of what was tried before it.
-        rng = np.random.default_rng([search.request.seed, zlib.crc32(repr(replace(self, rounds=0)).encode())])
-        model = build(search.problem, self, search.sizes, rng, search.waves[0] if self.tuned else None)
-        model = search.request.place(search.problem, model)
-        try:
-            return SingleModel.of(search.problem, model, search.clock, search.sizes, rng)
-        except ProblemError:  # as for √u: a residual may be finite only near the fields' means
-            for branch in model.branches:
-                scale_outputs(branch.network, 1e-3)
-            return SingleModel.of(search.problem, model, search.clock, search.sizes, rng)
+    def build(self, search: Search, rng: np.random.Generator) -> FieldModel:
+        return build(search.problem, self, search.sizes, rng, search.waves[0] if self.tuned else None)
 
 
 @dataclass(frozen=True, repr=False)

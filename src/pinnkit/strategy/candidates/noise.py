@@ -21,9 +21,10 @@ class FitNoise(Candidate):
             return math.inf
         return 0.0 if leaves_only_noise(leader) else ROUNDS_IN_DOUBT * leader.round_work
 
+    def obstacle(self, search: Search) -> str | None:
+        return None if search.problem.observations else "the problem has no readings"
+
     def apply(self, search: Search) -> Contender:
         leader = SingleModel.required(search, self)
-        if not search.problem.observations:
-            raise ValueError("FitNoise needs a problem with pk.Observations. Drop that move.")
         leader.noise, search.contenders = NoiseFit.begin(leader, search.request.tolerance), [leader]
         return leader

@@ -18,7 +18,7 @@ class TimeWindows(Candidate):
     """A pass over time windows. After another pass, each window starts from its model of that one.
 
     ends: where they end. By default each length follows from how the last window went.
-    moves: those to make in each window. A window that has none is searched.
+    moves: a tuple of them for each window. A window that has none is searched.
     """
 
     ends: tuple[float, ...] = ()
@@ -35,11 +35,17 @@ class TimeWindows(Candidate):
             return math.inf
         return leader.round_work + SPLIT * search.most_work
 
-    def apply(self, search: Search) -> Contender:
+    def obstacle(self, search: Search) -> str | None:
         if obstacle := obstacle_to_marching(search.problem):
-            raise ValueError(f"The problem cannot be solved in time windows, because {obstacle}. Drop that move.")
-        if not (np.diff([search.problem.domain.bounds["t"][0], *self.ends]) > 0).all():
-            raise ValueError(f"TimeWindows needs ends that rise from after the first time; got {self.ends}.")
+            return obstacle
+        (first, last), windows = search.problem.domain.bounds["t"], search.request.windows
+        if np.ndim(self.ends) != 1 or (np.diff([first, *self.ends]) <= 0).any() or max(self.ends, default=last) > last:
+            return f"it needs a tuple of ends that rise from after {first:g} up to {last:g}"
+        if not all(isinstance(own, tuple | list) for own in self.moves):
+            return "it needs one tuple of moves for each window"
+        return None if windows in (None, len(self.ends)) else f"windows={windows} was given"
+
+    def apply(self, search: Search) -> Contender:
         marching = _marching(search) or Marching(search)
         marching.begin_pass(self.ends, self.moves)
         return marching

@@ -93,6 +93,11 @@ RUNS = {
         "windows": 2,
         "dtype": torch.float32,
     },
+    "adaptive windows": lambda: {
+        "problem": oscillator(60.0),
+        "strategy": pk.Strategy([pk.strategy.Network(("sine", "tanh"), 2.0, 40), pk.strategy.TimeWindows()]),
+        "tolerance": 1e-4,
+    },
     "default windows": lambda: {"problem": oscillator(), "windows": 2, "tolerance": 1e-5},
 }
 

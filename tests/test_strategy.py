@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from tqdm import tqdm
 
 import pinnkit as pk
@@ -244,7 +245,14 @@ def test_stages_say_that_they_fit_no_noise():
         ({"strategy": pk.Strategy([], [])}, ValueError, "makes no model"),
         ({"strategy": pk.Strategy([GivenModel()])}, ValueError, "model= again"),
         ({"strategy": pk.Strategy([TimeWindows((3.0, 2.0))])}, ValueError, "ends that rise"),
-        ({"strategy": pk.Strategy([SMALL]), "model": pk.nn.MLP([1, 1])}, ValueError, "Drop one"),
+        ({"strategy": pk.Strategy([SMALL]), "model": pk.nn.MLP([1, 1])}, ValueError, "model= rules out"),
+        ({"strategy": pk.Strategy([SMALL]), "model": "kan"}, ValueError, "another kind"),
+        ({"strategy": pk.Strategy([TimeWindows((3.0, 6.0))]), "windows": 1}, ValueError, "windows=1"),
+        ({"strategy": pk.Strategy([TimeWindows(moves=(SMALL,))])}, TypeError, "for each window"),
+        ({"strategy": pk.Strategy([SMALL, FitNoise()])}, ValueError, "no readings"),
+        ({"strategy": pk.Strategy([SMALL, Widen(0.5)])}, ValueError, "factor= needs a number above 1"),
+        ({"strategy": pk.Strategy([replace(SMALL, rounds=1.5)])}, ValueError, "rounds= needs a whole number"),
+        ({"strategy": pk.Strategy(SMALL)}, TypeError, "two lists"),
         ({"strategy": pk.Strategy([SMALL]), "stages": pk.Adam()}, ValueError, "both say"),
     ],
 )
@@ -262,12 +270,54 @@ def test_a_saved_move_whose_class_is_missing_opens_and_cannot_run(tmp_path):
     Own.__name__ = "Renamed"
     with pytest.raises(ValueError, match="has a move Own"):
         solve(waves(), strategy=pk.load(tmp_path / "a.pk").strategy)
-    assert pk.Strategy().candidates == CANDIDATES
+    assert pk.Strategy().candidates == list(CANDIDATES)
+
+
+class Wavelets(torch.nn.Module):
+    def __init__(self, inputs, width, outputs):
+        super().__init__()
+        self.first, self.last = torch.nn.Linear(inputs, width), torch.nn.Linear(width, outputs)
+
+    def forward(self, x):
+        return self.last((z := self.first(x)).sin() * (-z * z).exp())
+
+
+@dataclass(frozen=True)
+class Gabor(pk.strategy.NewModel):
+    width: int = 6
+
+    def network(self, inputs, outputs):
+        return Wavelets(inputs, self.width, outputs)
+
+
+def test_a_new_model_of_the_users_is_seeded_resumed_loaded_and_run_again(tmp_path):
+    options, path = {"strategy": pk.Strategy(candidates=[Gabor]), "tolerance": 1e-5}, tmp_path / "run.pk"
+    state, whole = torch.get_rng_state(), solve(waves(0.5), **options)
+    assert torch.equal(state, torch.get_rng_state()) and len(whole.history) > 10
+    torch.manual_seed(1)
+    solve(waves(0.5), **options, checkpoint=path, callbacks=lambda so_far: len(so_far.history) > 10)
+    resumed = solve(waves(0.5), **options, checkpoint=path)
+    again = solve(waves(0.5), strategy=pk.load(path).strategy, tolerance=1e-5)
+    assert whole.predict(x=0.4) == resumed.predict(x=0.4) == pk.load(path).predict(x=0.4) == again.predict(x=0.4)
+    given = solve(waves(0.5), pk.nn.MLP([1, 2, 1]), **options)
+    assert [own.move for own in given.decisions] == ["GivenModel()"]
+
+
+def test_a_class_named_like_a_candidate_disturbs_nothing(searched, tmp_path):
+    searched.save(tmp_path / "a.pk")
+    namesake = type("Widen", (Widen,), {})
+    assert solve(waves(0.5), tolerance=1e-2).converged and pk.load(tmp_path / "a.pk").strategy == searched.strategy
+    assert namesake not in CANDIDATES
+
+
+def test_a_sweep_takes_a_strategy():
+    sweep = pk.studies.sweep(waves(0.5), ([1, 3, 1], [1, 1]), xi=[0], strategy=pk.Strategy([], []), tolerance=1e-2)
+    assert sweep.solution(xi=0, seed=0).strategy.moves[0].rounds >= 1
 
 
 def test_a_new_candidate_is_one_new_file(tmp_path):
     copy = shutil.copytree(Path(pk.__file__).parent, tmp_path / "pinnkit")
     source = (copy / "strategy/candidates/more_points.py").read_text(encoding="utf-8")
     (copy / "strategy/candidates/new.py").write_text(source.replace("MorePoints", "New"), encoding="utf-8")
-    code = "import pinnkit as pk; assert 'New' in repr(pk.Strategy())"
+    code = "import pinnkit as pk; assert pk.strategy.New in pk.Strategy().candidates"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -1,17 +1,12 @@
 """Physics-informed neural networks that solve a PDE as it stands on paper."""
 
 from pinnkit import nn, plot, problems, reference, sampling, strategy, studies
-from pinnkit.geometry.box import Box, Parameters
-from pinnkit.geometry.domain import Domain
-from pinnkit.geometry.shapes import Ball, Disk, Polygon
+from pinnkit.geometry import Ball, Box, Disk, Domain, Parameters, Polygon
 from pinnkit.io.container import FileError
 from pinnkit.io.versions import __version__ as __version__
-from pinnkit.model.coverage import ExtrapolationWarning
-from pinnkit.objective.objective import Objective
-from pinnkit.problem import symbolic
-from pinnkit.problem.binding import ProblemError
-from pinnkit.problem.fields import Field, Unknown
-from pinnkit.problem.problem import Problem
+from pinnkit.model import ExtrapolationWarning
+from pinnkit.objective import Objective
+from pinnkit.problem import Field, Problem, ProblemError, Unknown, symbolic
 from pinnkit.problem.terms import (
     Dirichlet,
     Equation,
@@ -26,8 +21,7 @@ from pinnkit.problem.terms import (
 )
 from pinnkit.solution import Report, Solution, load, solve
 from pinnkit.strategy.automatic import Strategy
-from pinnkit.training.optimisers.regrid import AdaptGrid, RefineGrid
-from pinnkit.training.optimisers.stages import LBFGS, Adam, GaussNewton
+from pinnkit.training import LBFGS, Adam, AdaptGrid, GaussNewton, RefineGrid
 
 __all__ = [
     "LBFGS",

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from pinnkit import plot
 from pinnkit.checks import verdict as verdicts
-from pinnkit.checks.expressions import errors_of
+from pinnkit.checks.estimates import errors_of
 from pinnkit.checks.inquiry import Inquiry
 from pinnkit.checks.report import Findings
 from pinnkit.geometry import unknown_name
@@ -300,20 +300,9 @@ def solve(
         raise TypeError(f"callbacks= needs functions of the solution so far, such as [print]; got {callbacks!r}.")
     if not isinstance(strategy, Strategy | None):
         raise TypeError(f"strategy= needs an earlier solution.strategy or a pk.Strategy; got {strategy!r}.")
-    options: dict[str, Any] = {
-        "seconds": seconds,
-        "tolerance": tolerance,
-        "seed": seed,
-        "dtype": dtype,
-        "scaling": scaling,
-    }
-    options |= {
-        "windows": windows,
-        "progress": progress,
-        "distributed": distributed,
-        "strategy": copy.deepcopy(strategy),
-    }
-    request = Request.of(problem, model, stages, device, **options)
+    options: dict[str, Any] = {"seconds": seconds, "tolerance": tolerance, "seed": seed, "dtype": dtype}
+    options |= {"scaling": scaling, "windows": windows, "progress": progress, "distributed": distributed}
+    request = Request.of(problem, model, stages, device, strategy=copy.deepcopy(strategy), **options)
     keeper = None if checkpoint is None else Checkpoint(checkpoint, request)
     if keeper and keeper.finished:
         with container.reading(keeper.path):
@@ -330,9 +319,8 @@ def solve(
 
 
 def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkpoint | None = None) -> Solution:
-    solution_of = partial(
-        Solution, (keeper.request if keeper else request).problem, origin=Origin.of(request), request=request
-    )
+    rest = keeper.request if keeper else request
+    solution_of = partial(Solution, rest.problem, origin=Origin.of(request), request=request)
     judged: Solution | None = None
 
     def judge(snapshot: Snapshot) -> float:
@@ -346,13 +334,7 @@ def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkp
         # A logger may return anything, such as a count of characters.
         return any(answer is True or answer is np.True_ for answer in answers)
 
-    snapshot = train(
-        keeper.request if keeper else request,
-        Staged if request.stages else scheduler_for,
-        judge,
-        watch if callbacks else None,
-        keeper,
-    )
+    snapshot = train(rest, Staged if rest.stages else scheduler_for, judge, watch if callbacks else None, keeper)
     if judged is None or judged.snapshot.reason != snapshot.reason:
         return solution_of(snapshot)
     judged.seconds = snapshot.seconds

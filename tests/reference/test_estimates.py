@@ -10,7 +10,7 @@ from scipy.special import erf, erfc
 
 import pinnkit as pk
 from pinnkit.reference import NotConverged, converged, convergence, crank_nicolson, finite_differences, refinement
-from pinnkit.reference.deadline import NEVER
+from pinnkit.reference.errors import NEVER
 from pinnkit.reference.levels import level_size
 
 PI = np.pi

@@ -16,10 +16,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pinnkit.checks.basis import Enriched
-from pinnkit.checks.fronts import fronts
 from pinnkit.checks.leftover import Damping
 from pinnkit.checks.obstacles import Obstacle, find_obstacle
-from pinnkit.checks.thresholds import skipped, thresholds
+from pinnkit.checks.thresholds import fronts, skipped, thresholds
 from pinnkit.geometry import Points
 from pinnkit.model import FieldModel, Size, chunks
 from pinnkit.nn.combined import count_trained, parameter_columns

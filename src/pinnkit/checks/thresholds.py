@@ -1,4 +1,6 @@
-"""Terms with a narrow feature in a field's value, such as a latent heat. Only a solution shows where that lies."""
+"""Narrow features that only a solution shows: its own fronts, and terms such as a latent heat that are narrow in a
+field's value. Either may lie between all of the points that it was judged at.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,9 +12,32 @@ from torch import Tensor
 
 from pinnkit.checks.obstacles import is_near
 from pinnkit.geometry import Points
-from pinnkit.model import Evaluation, FieldModel, Size
+from pinnkit.model import Evaluation, FieldModel, Size, chunks
 from pinnkit.objective import Batch, unit_size
-from pinnkit.problem import AlongSolution, Constraint, Feature, Problem, Quantity, find_along
+from pinnkit.problem import AlongSolution, Bound, Constraint, Feature, Problem, Quantity, find_along, find_in_values
+
+_MOST_COLUMNS = 3
+_MOST_FRONTS = 4
+
+
+@torch.no_grad()
+def _mixture(problem: Problem, model: FieldModel, factors: np.ndarray, **coordinates: np.ndarray) -> np.ndarray:
+    points = problem.axes.join(coordinates)[0]
+    return np.concatenate([model(model.tensor(points[rows])).cpu().numpy() @ factors for rows in chunks(len(points))])
+
+
+def fronts(problem: Problem, model: FieldModel, spreads: dict[str, float]) -> list[Feature]:
+    """The steepest layers and fronts of the fields, where the data have no feature."""
+    if problem.axes.width > _MOST_COLUMNS:
+        return []
+    point = {axis: Quantity("coordinate", axis, problem.axes.columns(axis)) for axis in problem.axes}
+    found = []
+    for region in dict.fromkeys(map(problem.region, model.fields)):
+        # One scan serves all fields, mixed by unrelated factors so that their fronts do not cancel.
+        factors = [(problem.region(f) is region) * (1 + i) ** 0.3 / spreads[f] for i, f in enumerate(model.fields)]
+        found += find_in_values(problem, Bound(partial(_mixture, problem, model, np.array(factors)), point), region)
+    found.sort(key=lambda feature: (feature.widths / problem.spread).min())
+    return [replace(feature, description="the solution is steep") for feature in found[:_MOST_FRONTS]]
 
 
 @torch.no_grad()

@@ -1,7 +1,5 @@
 """Boundaries of compounds, and interfaces: the parts of operands' boundaries with the right sets on either side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Products of places on different axes."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

@@ -9,11 +9,12 @@ import numpy as np
 
 from pinnkit.inference.constants import match_constants
 from pinnkit.inference.evidence import NoiseFit
-from pinnkit.inference.noise import holding_out, most_readings, release_held_out
-from pinnkit.model import FieldModel, Size, coefficient_fields, rescale, scale_outputs, widened
+from pinnkit.inference.noise import holding_out, most_readings, release_held_out, use_readings
+from pinnkit.model import FieldModel, Size, can_widen, coefficient_fields, rescale, scale_outputs, widened
 from pinnkit.nn.combined import count_trained
 from pinnkit.objective import (
     MOST_HELD_BYTES,
+    MOST_JACOBIAN_ENTRIES,
     Collocation,
     Objective,
     Rng,
@@ -70,11 +71,7 @@ class DefaultTrial(Trial):
             for branch in model.branches if model.is_default else ():
                 scale_outputs(branch.network, 1e-3)
             objective = make()
-        count = max(objective.rows // 2, 500)
-        points = objective.collocations
-        objective.update(
-            holding_out(own).resized(count, objective.rng) if own.constraint.readings else own for own in points
-        )
+        use_readings(objective, max(objective.rows // 2, 500), holding_out)
         is_small = objective.size <= _MOST_PARAMETERS_FOR_GAUSS_NEWTON
         is_small = is_small and needed_bytes(objective.system) <= 2 * MOST_HELD_BYTES
         return cls(objective, GaussNewton() if is_small else within_time(Adam(), clock.seconds), clock)
@@ -114,6 +111,10 @@ class DefaultTrial(Trial):
             for _ in range(2 * bool(points[-1].period and own.adaptive)):
                 points[-1] = points[-1].redrawn(objective.rng)
         objective.update(points, rows=rows)
+
+    def can_widen(self, factor: float, most: int) -> bool:
+        size, height = factor * self.objective.size, factor * self.objective.height
+        return can_widen(self.objective.model) and size <= min(most, MOST_JACOBIAN_ENTRIES / height)
 
     def widen(self, factor: float) -> None:
         """Go on with more parameters and the same fields. The damping restarts a little above where it was."""

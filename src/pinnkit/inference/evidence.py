@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pinnkit.derivatives import Jet, pointwise_slopes
 from pinnkit.inference.misfit import Misfit
-from pinnkit.inference.noise import loss_shares, most_readings, physics_slack
+from pinnkit.inference.noise import loss_shares, most_readings, physics_slack, use_readings
 from pinnkit.model import Branch, coefficient_fields
 from pinnkit.nn import MLP
 from pinnkit.objective import MOST_JACOBIAN_ENTRIES, Objective, Prior, held
@@ -86,12 +86,7 @@ class NoiseFit:
         New units get two rounds to find a use, before the prior pulls them to zero.
         """
         # Choosing readings by their misfit would choose noise.
-        objective.update(
-            replace(own, held_out=(), is_pinned=True).resized(most_readings(objective), objective.rng)
-            if own.constraint.readings
-            else own
-            for own in objective.collocations
-        )
+        use_readings(objective, most_readings(objective), lambda own: replace(own, held_out=(), is_pinned=True))
         self.tightened_at, self.widened_at, self.centred_rounds = math.inf, misfit, 2 * (misfit < math.inf)
         self.quiet_rounds = self.resolved_rounds = 0
         self._set_prior(objective)
@@ -115,9 +110,7 @@ class NoiseFit:
             self._update_prior(objective)
             self._shrink_idle_inputs(objective)
         sigma, strictness = self._noise_levels(objective), objective.weighting.strictness
-        moved = sum(
-            np.sum(((new - old) / sigma[c]) ** 2) for c, new, old in zip(columns, self.fitted, before, strict=True)
-        )
+        moved = sum(np.sum(((a - b) / sigma[c]) ** 2) for c, a, b in zip(columns, self.fitted, before, strict=True))
         self.quiet_rounds = (self.quiet_rounds + 1) * int(moved < max(0.1, 0.02 * sum(self.freedom)))
         enough = min(self.most_residual, *(0.01 * review.findings[c].relative for c in columns))
         is_resolved = review.physics <= enough

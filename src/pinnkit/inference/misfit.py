@@ -25,9 +25,7 @@ class Misfit:
         assert constraint.readings is not None
         rows = np.arange(len(constraint.readings.values))
         with torch.no_grad():
-            parts = [
-                Batch.of_readings(model.windows[0], constraint, rows[part]).residuals()[0] for part in chunks(len(rows))
-            ]
+            parts = [Batch.of_readings(model.windows[0], constraint, rows[s]).residuals()[0] for s in chunks(len(rows))]
         errors = torch.cat(parts).double().cpu().numpy()
         return Misfit(problem, constraint, constraint.readings.values + errors, errors)
 

@@ -1,5 +1,6 @@
 """Noticing that readings are noisy, by holding some of them out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,12 @@ def loss_shares(objective: Objective) -> tuple[float, dict[Constraint, float]]:
     problem = objective.problem
     shares = dict(zip(problem.constraints, objective.system.shares(objective.residual()).tolist(), strict=True))
     return sum(s for c, s in shares.items() if not c.readings), {c: shares[c] for c in problem.observations}
+
+
+def use_readings(objective: Objective, count: int, change: Callable[[Collocation], Collocation] = replace) -> None:
+    """Draw up to `count` readings of each column, after a `change` to which of them may be drawn."""
+    points = objective.collocations
+    objective.update(change(own).resized(count, objective.rng) if own.constraint.readings else own for own in points)
 
 
 def holding_out(collocation: Collocation) -> Collocation:

@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from pinnkit.derivatives import pointwise_slopes
 from pinnkit.geometry import Points
 from pinnkit.inference.misfit import Misfit, remark
-from pinnkit.inference.noise import loss_shares, most_readings
+from pinnkit.inference.noise import loss_shares, most_readings, use_readings
 from pinnkit.model import Constant, chunks
 from pinnkit.nn.combined import count_trained
 from pinnkit.objective import Objective, expression_gradients, held, unpenalised_copy
@@ -37,9 +37,8 @@ class _Factor:
     def of(jacobian: Tensor) -> "_Factor":
         height, width = jacobian.shape
         tall = jacobian if height >= width else jacobian.T
-        reflectors, scalars = torch.geqrf(
-            torch.cat([tall, torch.eye(tall.shape[1], dtype=tall.dtype, device=tall.device)])
-        )
+        identity = torch.eye(tall.shape[1], dtype=tall.dtype, device=tall.device)
+        reflectors, scalars = torch.geqrf(torch.cat([tall, identity]))
         if height >= width:
             upper = reflectors[:width].triu()
             return _Factor(
@@ -79,9 +78,7 @@ class Posterior:
         rows = min(2 * self.snapshot.rows, max(200, int(3e7 / size)))
         objective = Objective(self.problem.without_training_choices(), model, rows=rows, require_finite=False)
         count = min(most_readings(objective) // 2, max(2000, 3 * size))
-        objective.update(
-            c.resized(count, objective.rng) if c.constraint.readings else c for c in objective.collocations
-        )
+        use_readings(objective, count)
         for name, unit in review(objective, objective.rng)[0].units.items():
             model.constants[name].fit_unit(unit)
         return objective
@@ -107,9 +104,8 @@ class Posterior:
             misfit, trained = self.misfits[original], self.snapshot.sigma.get(original)
             sigma[constraint] = misfit.sigma() if trained is None else trained
             # A sample of a long table stands for all the readings that were fitted.
-            counts[constraint] = np.ones(1) * len(
-                self.snapshot.points[original] if self.snapshot.is_noisy else misfit.errors
-            )
+            fitted = self.snapshot.points[original] if self.snapshot.is_noisy else misfit.errors
+            counts[constraint] = np.array([float(len(fitted))])
         physics = max(loss_shares(objective)[0], 1e-32)  # its terms are balanced among themselves, and χ² = 1 in all
         weights = {constraint: own / physics for constraint, own in objective.system.weighting.weights.items()}
         objective.update(stated=weights | counts, sigma=sigma)

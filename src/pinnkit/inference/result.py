@@ -1,18 +1,18 @@
-"""A trained model with its problem: predictions and expressions at any points."""
+"""A trained model with its problem: predictions and expressions at any points, and its summary."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from pinnkit.display import html_table
 from pinnkit.geometry import Axes, Points
 from pinnkit.inference.posterior import Estimate, Posterior, Recorded, RecordedPosterior
-from pinnkit.inference.summary import as_html, as_text, sections
 from pinnkit.model import Coverage, Evaluation, FieldModel, Window, chunks
 from pinnkit.nn import DualNetwork
 from pinnkit.nn.combined import count_trained
@@ -20,6 +20,8 @@ from pinnkit.objective import Objective
 from pinnkit.objective.review import Review, review
 from pinnkit.problem import Bound, Problem, Setting, bind, known_value, probe
 from pinnkit.training import Snapshot, Status, Verdict
+
+Sections = dict[str, dict[str, str]]
 
 
 class Result:
@@ -67,9 +69,8 @@ class Result:
         problem, rows = self.stated("A review"), self.snapshot.rows
         edges = self.model.edges  # only a first window can lack a review
         window = Window(problem, edges[0], edges[1], None) if edges else None
-        objective = Objective(
-            window.problem if window else problem, self.model.windows[0], rows=rows, require_finite=False
-        )
+        problem = window.problem if window else problem
+        objective = Objective(problem, self.model.windows[0], rows=rows, require_finite=False)
         found = review(objective, objective.rng)[0]
         if window is None:
             return found
@@ -196,9 +197,8 @@ class Result:
             return bound(Evaluation(model, names, quantities, points[rows])() | known)
 
         with torch.no_grad():
-            results = [
-                np.full((len(points), *part.shape[1:]), np.nan) for part in compute(self.model.windows[0], slice(2))
-            ]
+            sample = compute(self.model.windows[0], slice(2))
+            results = [np.full((len(points), *part.shape[1:]), np.nan) for part in sample]
             for model, rows in self._by_windows(coverage.points):
                 for result, part in zip(results, compute(model, rows), strict=True):
                     result[rows] = part.cpu().numpy()
@@ -212,3 +212,33 @@ class Result:
 def _network(model: FieldModel) -> nn.Module:
     networks = {"_".join(branch.fields): branch.network for branch in model.branches}
     return DualNetwork(**networks) if len(networks) > 1 else networks.popitem()[1]
+
+
+def sections(residuals: Mapping[str, float], unknowns: Mapping[str, Estimate], posterior: Posterior) -> Sections:
+    """By title, a text for each name."""
+    constants = {}
+    for name, estimate in unknowns.items():
+        interval = "; 95% interval {:.8g} to {:.8g}".format(*estimate.interval()) if estimate.determined else ""
+        constants[name] = f"{estimate}{interval}"
+    pairs = combinations(enumerate(unknowns), 2)
+    found = {
+        "Relative residuals at fresh points": {
+            k: f"{v:.1e}" for k, v in residuals.items() if k not in posterior.remarks
+        },
+        "Constants": constants,
+        "Correlations": {f"{a}, {b}": f"{posterior.correlations[i, j]:+.3f}" for (i, a), (j, b) in pairs},
+        "Readings": posterior.remarks,
+    }
+    return {title: lines for title, lines in found.items() if lines}
+
+
+def as_text(status: str, found: Sections) -> str:
+    lines = [status]
+    for title, texts in found.items():
+        lines += [title, *(f"  {name}{' = ' if title == 'Constants' else ': '}{text}" for name, text in texts.items())]
+    return "\n".join(lines)
+
+
+def as_html(outline: list[list[str]], found: Sections) -> str:
+    tables = [outline, *([[title, ""], *map(list, texts.items())] for title, texts in found.items())]
+    return f"<div>{''.join(map(html_table, tables))}</div>"

@@ -1,18 +1,24 @@
 """Fields on a grid or at listed points, as NumPy, CSV or VTK files."""
 
+import csv
+import html
 import math
 import numbers
 import re
+import string
 import warnings
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
+from numpy.lib import format as npy
 
 from pinnkit.geometry import as_floats, require_names
 from pinnkit.inference.result import Result
-from pinnkit.io.columns import vtk_name, write_csv, write_npz
 from pinnkit.io.writing import Location, replacing, require_extra, suffix_of
 from pinnkit.model import Coverage, ExtrapolationWarning
 from pinnkit.problem import Setting
@@ -26,6 +32,8 @@ _CELLS: dict[int, tuple[str, list[Any]]] = {
     2: ("quad", _SQUARE),
     3: ("hexahedron", [(*corner, level) for level in (0, 1) for corner in _SQUARE]),
 }
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_PLAIN_IN_VTK = string.punctuation.replace("%", "").replace('"', "")
 
 
 @dataclass(frozen=True)
@@ -156,3 +164,29 @@ def _mesh(setting: Setting, layout: _Layout, columns: Mapping[str, np.ndarray]) 
     positions = np.pad(layout.points[used][:, placed], ((0, 0), (0, 3 - len(placed))))
     data = {name: column[used] for name, column in columns.items()}
     return meshio.Mesh(positions, [(kind, renumbered.reshape(cells.shape))], point_data=data)
+
+
+def write_npz(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """`np.savez` takes names as keywords, and would read "file" and "allow_pickle" as its own."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, array)
+
+
+def write_csv(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+    """An apostrophe keeps a spreadsheet from running a heading as a formula."""
+    headings = ["'" * name.lstrip().startswith(_FORMULA_STARTS) + name for name in columns]
+    # Some spreadsheets split at semicolons, so the quotes that a comma needs do not suffice.
+    has_semicolon = any(";" in name for name in columns)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if has_semicolon else csv.QUOTE_MINIMAL)
+        writer.writerow(headings)
+        np.savetxt(file, np.column_stack(list(columns.values())), "%.17g", ",")
+
+
+def vtk_name(name: str, suffix: str) -> str:
+    """meshio writes names as they are, so they go to it in ASCII, with the escapes of XML or of legacy VTK."""
+    if suffix == ".vtu":
+        return html.escape(name).encode("ascii", "xmlcharrefreplace").decode()
+    return quote(name, safe=_PLAIN_IN_VTK)

@@ -63,10 +63,8 @@ class Coverage:
         if not strays or not (rows := np.any([*strays.values()], axis=0) & ~np.isnan(self.given).any(axis=1)).any():
             return
         first = ", ".join(f"{a}={v:.9g}" for a, v in zip(self.setting.axes.labels, self.given[rows][0], strict=True))
-        domain, past = (
-            self.setting.domain,
-            np.flatnonzero(self._past_ends[rows][0] & (self.given == self.points)[rows][0]),
-        )
+        domain = self.setting.domain
+        past = np.flatnonzero(self._past_ends[rows][0] & (self.given == self.points)[rows][0])
         ranges = [f"{self.setting.axes.labels[c]} = ({domain.low[c]:g}, {domain.high[c]:g})" for c in past]
         warnings.warn(
             f"{rows.sum():,} of {len(rows):,} points lie outside {' and '.join(ranges) or domain}, first at {first}. "

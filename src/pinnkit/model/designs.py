@@ -133,7 +133,7 @@ def _groups(problem: Problem) -> list[tuple[str, ...]]:
 
 
 def networks_of(maker: Any, setting: Setting, groups: Iterable[tuple[str, ...]], seed: int) -> dict[Any, nn.Module]:
-    """From `maker.network`, for each group of fields. It may use torch's random numbers, which are left as they were."""
+    """From `maker.network`, for each group of fields. It may use torch's random state, which is put back."""
     with torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         return {fields: maker.network(setting.network_width(fields[0]), len(fields)) for fields in groups}

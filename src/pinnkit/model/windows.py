@@ -57,10 +57,8 @@ def breaks_in_time(problem: Problem) -> list[float]:
         centre, reach = feature.centres[0, column], 3 * feature.widths[column]
         times += [] if (np.abs(sharp - centre) < reach).any() else [centre - reach, centre + reach]
     ordered = np.unique(np.clip(times, first, last))
-    return [
-        *ordered[1:-1][np.minimum(np.diff(ordered)[:-1], last - ordered[1:-1]) > 1e-9 * (last - first)].tolist(),
-        last,
-    ]
+    is_apart = np.minimum(np.diff(ordered)[:-1], last - ordered[1:-1]) > 1e-9 * (last - first)
+    return [*ordered[1:-1][is_apart].tolist(), last]
 
 
 def _during(domain: Domain, start: float, stop: float) -> Domain:
@@ -94,10 +92,8 @@ class Window:
         own.forget_scan()
         own.features, own.least_spreads = tuple(filter(self._holds, features)), dict(least_spreads or {})
         regions = {home: _during(home, start, stop) for home in whole.supports.values()}
-        own.domain, own.supports = (
-            _during(whole.domain, start, stop),
-            {f: regions[h] for f, h in whole.supports.items()},
-        )
+        own.domain = _during(whole.domain, start, stop)
+        own.supports = {field: regions[home] for field, home in whole.supports.items()}
         own.centre, own.spread = whole.centre.copy(), whole.spread.copy()
         own.centre[self.column], own.spread[self.column] = (start + stop) / 2, (stop - start) / 2
         self.origins: dict[Constraint, Constraint] = {}

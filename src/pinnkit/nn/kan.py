@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from pinnkit.derivatives import Jet, JetModule, compose_and_sum, functions, propagate
 from pinnkit.geometry import as_floats
 from pinnkit.nn.construction import checked_widths, uniform
-from pinnkit.nn.regridding import adapted, refined, transfer
-from pinnkit.nn.splines import Splines
+from pinnkit.nn.splines import Splines, adapted, refined, transfer
 
 MOST_CELLS = 2000
 _MANY_CHANNELS = 6

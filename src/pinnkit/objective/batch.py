@@ -196,20 +196,16 @@ class IntegralBatch(Batch):
     def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
         if isinstance(block, Outer):
             total = Outer(block.left.flatten(0, 1)[:, None], block.right.flatten(0, 1)[:, None]).dense()
-            return (
-                Outer(total.movedim(2, 0), torch.eye(total.shape[2], dtype=total.dtype, device=total.device)[:, None])
-                if factored
-                else total.flatten(1)
-            )
+            identity = torch.eye(total.shape[2], dtype=total.dtype, device=total.device)
+            return Outer(total.movedim(2, 0), identity[:, None]) if factored else total.flatten(1)
         return block.reshape(len(self.points), -1).sum(dim=0, keepdim=True)
 
 
 def expression_batch(problem: Problem, model: FieldModel, expression: Bound, points: Points) -> Batch:
     """A batch whose residual is any scalar expression."""
     parts = [Part([expression])]
-    return Batch(
-        model, replace(problem.constraints[0], kind="boundary", parts=parts, readings=None, shift=None), points
-    )
+    constraint = replace(problem.constraints[0], kind="boundary", parts=parts, readings=None, shift=None)
+    return Batch(model, constraint, points)
 
 
 def expression_gradients(problem: Problem, model: FieldModel, expression: Bound, points: Points) -> Tensor:

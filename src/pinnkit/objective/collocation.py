@@ -140,18 +140,15 @@ class Collocation:
 
     def state(self) -> State:
         points, settings = self.batch.points, [self.count, self.held_out, self.density, self.moved, self.is_pinned]
-        return {
-            "batch": [points.coordinates, points.normals, self.batch.rows, self.batch.weights],
-            "settings": settings,
-        }
+        return {"batch": [points.coordinates, points.normals, self.batch.rows, self.batch.weights], "own": settings}
 
     @staticmethod
     def restored(problem: Problem, model: FieldModel, constraint: Constraint, state: State) -> "Collocation":
         coordinates, normals, rows, weights = state["batch"]
         if constraint.kind == "integral":
-            return Collocation(problem, IntegralBatch(problem, model, constraint), *state["settings"])
+            return Collocation(problem, IntegralBatch(problem, model, constraint), *state["own"])
         batch = Batch(model, constraint, Points(coordinates, normals), rows, weights)
-        return Collocation(problem, batch, *state["settings"])
+        return Collocation(problem, batch, *state["own"])
 
     def adapted(self, pool: Batch, residuals: Tensor, rng: Rng) -> "Collocation":
         """Replace the oldest movable points with points of `pool`, drawn more often where residuals are large.

@@ -5,6 +5,7 @@ The sizes alone choose the form. The free memory can only refuse it.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -64,10 +65,8 @@ def linearise(system: ResidualSystem) -> tuple[Tensor, Jacobian]:
         residual = system.residual().double()
     kept = list(blocks.streamed(start)) if _is_small(system) else None
     height = len(residual) - system.size * (system.ridge is not None)
-    return residual, BlockJacobian(
-        lambda: blocks.streamed(start) if kept is None else kept,
-        blocks.columns, height, residual.device, system.ridge, system.team,
-    )  # fmt: skip
+    bands = partial(blocks.streamed, start) if kept is None else kept.copy
+    return residual, BlockJacobian(bands, blocks.columns, height, residual.device, system.ridge, system.team)
 
 
 def held(system: ResidualSystem) -> tuple[Tensor, BlockJacobian]:
@@ -80,8 +79,7 @@ def held(system: ResidualSystem) -> tuple[Tensor, BlockJacobian]:
         )
     blocks, parts = _Blocks(system), []
     bands = [
-        blocks.empty(batch, span, span.stop - span.start)
-        for batch, span in zip(system.batches, system.spans, strict=True)
+        blocks.empty(b, span, span.stop - span.start) for b, span in zip(system.batches, system.spans, strict=True)
     ]
     for shard in system.shards:
         rows = slice(*(end - system.spans[shard.term].start for end in (shard.rows.start, shard.rows.stop)))

@@ -179,13 +179,8 @@ class Objective:
         generator, points = self.rng.bit_generator, [collocation.state() for collocation in self._collocations]
         random = [generator.state, generator.seed_seq.state]  # type: ignore[attr-defined]
         weighting = self._weighting.state(self.problem)
-        return {
-            "random": random,
-            "points": points,
-            "weighting": weighting,
-            "rows": self._rows,
-            "balanced": self._is_balanced,
-        }
+        state = {"random": random, "points": points, "weighting": weighting}
+        return state | {"rows": self._rows, "balanced": self._is_balanced}
 
     def restore(self, state: State) -> None:
         position, seed = state["random"]  # SciPy's designs spawn from the seed, which the position does not show
@@ -193,9 +188,8 @@ class Objective:
         self.rng.bit_generator.state = position
         self._weighting, self._is_balanced = Weighting.restored(self.problem, state["weighting"]), state["balanced"]
         pairs = zip(self.problem.constraints, state["points"], strict=True)
-        self.update(
-            [Collocation.restored(self.problem, self.model, *p) for p in pairs], rows=state["rows"], balance=False
-        )
+        points = [Collocation.restored(self.problem, self.model, *pair) for pair in pairs]
+        self.update(points, rows=state["rows"], balance=False)
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name != "system"}

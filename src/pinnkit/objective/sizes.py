@@ -184,9 +184,8 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
     for batch in batches:
         for part, target in zip(batch.constraint.parts, batch.constraint.targets(batch.data), strict=True):
             if part.stated and part.stated.of_field and part.stated.order() == 0 and batch.constraint.kind in _VALUED:
-                pairs = np.stack(
-                    [target.numpy(), np.ones(len(target)) if batch.weights is None else batch.weights**0.5], 1
-                )
+                weights = np.ones(len(target)) if batch.weights is None else batch.weights**0.5
+                pairs = np.stack([target.numpy(), weights], 1)
                 stated[part.stated.owner].append(np.resize(pairs, (max(256, len(target)), 2)))
     joined = joined_fields(problem)
     for first, second in joined * len(joined):  # a material with no stated value takes its neighbour's
@@ -195,10 +194,8 @@ def _from_stated_values(problem: Problem, batches: list[Batch]) -> tuple[dict[st
     for name, field in problem.fields.items():
         values, weights = np.concatenate(stated[name] or [np.array([[field.guess or 0.0, 1.0]])]).T
         mean = np.average(values, weights=weights)
-        means[name], variance = (
-            float(mean if field.guess is None else field.guess),
-            np.cov(values, aweights=weights, ddof=0),
-        )
+        means[name] = float(mean if field.guess is None else field.guess)
+        variance = np.cov(values, aweights=weights, ddof=0)
         spreads[name] = math.sqrt(variance) if np.ptp(values) > 1e-12 * np.abs(values).max() else 0.0
         if field.positive and means[name] <= 0:
             means[name] = 1.0

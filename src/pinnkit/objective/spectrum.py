@@ -42,10 +42,7 @@ def _draw(inputs: torch.Tensor, signal: torch.Tensor, rng: np.random.Generator) 
     distinct = np.array([len(np.unique(column)) for column in inputs.T.numpy()])
     highest = np.clip(1.2 * distinct, _LOWEST, _HIGHEST)
     trials = _LOWEST * (highest / _LOWEST) ** rng.random((_TRIALS, width)) * rng.choice([-1, 1], (_TRIALS, width))
-    phases, centred = (
-        (torch.from_numpy(trials).float() @ inputs.T.float()),
-        (centred / centred.norm()).float(),
-    )
+    phases, centred = torch.from_numpy(trials).float() @ inputs.T.float(), (centred / centred.norm()).float()
     power = ((phases.cos() @ centred).square() + (phases.sin() @ centred).square()).double().numpy()
     # White noise has power 1. The trials are log-uniform, so each stands for a volume that grows with it.
     weights = np.where(power > max(min(12, count / 5), 0.01 * power.max()), power * np.abs(trials).prod(axis=1), 0)

@@ -1,19 +1,81 @@
-"""The residual vector and its gradient, for one fixed choice of points and weights."""
+"""The residual vector and its gradient for fixed points and weights, in shards that fit in the cache and can be dealt
+to several processes.
+"""
 
+import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
 
-from pinnkit.model import FieldModel
-from pinnkit.nn.combined import parameter_columns, trained_parameters
+from pinnkit.model import FieldModel, chunks, run_together
+from pinnkit.nn import KANLayer
+from pinnkit.nn.combined import parameter_columns, trained_parameters, working_modules
 from pinnkit.objective.batch import Batch
-from pinnkit.objective.penalties import penalised_layers
-from pinnkit.objective.shards import cut, passes, residuals
 from pinnkit.objective.weighting import Weighting
 from pinnkit.optim import Compiler, Team
+
+# On the CPU and on a GPU: the most points at once, and the most values in a network's input and in one layer.
+_CPU_LIMITS, _GPU_LIMITS = (4096, 2**23, 2**21), (2**18, 2**26, 2**24)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some points of the `term`-th batch, with the `factor` on their residuals and their `rows` in the vector."""
+
+    term: int
+    batch: Batch
+    factor: Tensor
+    rows: slice
+    rank: int
+
+
+def residuals(shards: Sequence[Shard]) -> list[Tensor]:
+    """The weighted residuals of each shard of one pass."""
+    ready = run_together(evaluation for shard in shards for evaluation in shard.batch.evaluations)
+    return [(shard.batch.residuals(ready=ready) * shard.factor).flatten() for shard in shards]
+
+
+def cut(batches: Sequence[Batch], factors: Sequence[Tensor], team: Team) -> list[Shard]:
+    shards: list[Shard] = []
+    for term, (batch, factor) in enumerate(zip(batches, factors, strict=True)):
+        size = min(_points_at_once(batch), -(-len(batch) // team.size))
+        for index, points in enumerate(chunks(len(batch), size)):
+            part, top = batch.part(points), shards[-1].rows.stop if shards else 0
+            own = factor if factor.shape[1] == 1 else factor[:, points].contiguous()
+            rows = slice(top, top + len(part) * batch.constraint.size)
+            shards.append(Shard(term, part, own, rows, index % team.size))
+    return shards
+
+
+def passes(shards: Sequence[Shard]) -> list[list[Shard]]:
+    """Full shards go through alone, and what is left of each term together. There are thus few shapes to compile."""
+    is_full = [len(shard.batch) == _points_at_once(shard.batch) for shard in shards]
+    rest = [shard for shard, full in zip(shards, is_full, strict=True) if not full]
+    return [[shard] for shard, full in zip(shards, is_full, strict=True) if full] + [rest] * bool(rest)
+
+
+def _points_at_once(batch: Batch) -> int:
+    points, input_values, layer_values = _GPU_LIMITS if batch.data.is_cuda else _CPU_LIMITS
+    width = sum(parameter.numel() for parameter in batch.model.parameters()) ** 0.5  # about that of its layers
+    most = min(max(round(layer_values / (batch.channels * width + 1)), 1024), points)
+    return max(64, min(most, input_values // (batch.channels * batch.constraint.names.axes.width)))
+
+
+def penalised_layers(model: FieldModel) -> list[KANLayer]:
+    layers = dict.fromkeys(module for module in working_modules(model) if isinstance(module, KANLayer))
+    return [layer for layer in layers if (layer.sparsity or layer.smoothness) and trained_parameters(layer)]
+
+
+def unpenalised_copy(model: FieldModel) -> FieldModel:
+    """A float64 copy, for analyses that concern the problem and not how it was trained."""
+    model = copy.deepcopy(model).double()
+    for layer in penalised_layers(model):
+        layer.sparsity = layer.smoothness = 0.0
+    return model
 
 
 class ResidualSystem:

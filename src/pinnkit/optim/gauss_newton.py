@@ -48,9 +48,8 @@ class GaussNewtonStepper(Stepper):
     def work(self, rows: int, parameters: int) -> float:
         smaller = min(rows, parameters)
         factoring = (rows * parameters + smaller**2) * smaller / 6e10
-        return 6 * gradient_work(rows, parameters) + factoring * (
-            1 if self._present_damping > _LEAST_NORMAL_DAMPING else 6
-        )
+        factoring *= 1 if self._present_damping > _LEAST_NORMAL_DAMPING else 6  # QR
+        return 6 * gradient_work(rows, parameters) + factoring
 
     @property
     def _present_damping(self) -> float:

@@ -83,11 +83,6 @@ class BlockJacobian(Jacobian):
         super().__init__(height, columns[-1].stop, device, ridge)
         self._bands, self.columns, self.team, self.is_held = bands, columns, team, not callable(bands)
 
-    @staticmethod
-    def of(matrix: Tensor) -> "BlockJacobian":
-        height, width = matrix.shape
-        return BlockJacobian([Band(slice(0, height), {0: matrix})], [slice(0, width)], height, matrix.device)
-
     @property
     def bands(self) -> Iterable[Band]:
         return self._bands() if callable(self._bands) else self._bands
@@ -114,9 +109,7 @@ class BlockJacobian(Jacobian):
         """A band over all of the columns."""
         count = len(band.rows) if isinstance(band.rows, Tensor) else band.rows.stop - band.rows.start
         spans = enumerate(self.columns)
-        return torch.cat(
-            [band.blocks[n] if n in band.blocks else self.zeros(count, c.stop - c.start) for n, c in spans], 1
-        )
+        return torch.cat([band.blocks.get(n, self.zeros(count, own.stop - own.start)) for n, own in spans], dim=1)
 
     def dense(self) -> Tensor:
         out = self.zeros(self.height, self.width)

@@ -35,10 +35,8 @@ class Curvature:
         if self.count == len(self.steps):  # forget a tenth at once, so that shifting is rare
             kept = slice(1 + self.count // 10, None)
             self.count -= kept.start
-            self.steps[: self.count], self.changes[: self.count] = (
-                self.steps[kept].clone(),
-                self.changes[kept].clone(),
-            )
+            for history in (self.steps, self.changes):
+                history[: self.count] = history[kept].clone()
             self.products[: self.count, : self.count] = self.products[kept, kept].clone()
         newest, length = self.count, step.norm()
         self.count += 1

@@ -1,10 +1,9 @@
 """Pictures. Each function draws on the matplotlib axes that it is given, or on new ones, and returns them."""
 
-from pinnkit.plot.comparison import solutions
+from pinnkit.plot.comparison import contributions, learned_xi, solutions
 from pinnkit.plot.edges import kan
 from pinnkit.plot.fields import error, field, recovered
 from pinnkit.plot.geometry import domain, points
-from pinnkit.plot.hybrid import contributions, learned_xi
 from pinnkit.plot.live import Live
 from pinnkit.plot.series import animation, slices, snapshots
 from pinnkit.plot.studies import error_against, error_against_noise, spectra, work_precision

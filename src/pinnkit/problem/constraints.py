@@ -31,6 +31,10 @@ class Part:
     target: Bound | None = None
     size: int = 1
 
+    def __post_init__(self) -> None:
+        if not all(bound.is_known for bound in (*self.coefficients, self.target) if bound):
+            raise ValueError("A part's coefficient or target uses a field or an unknown. Put that in an expression.")
+
     @property
     def stated(self) -> Quantity | None:
         """The quantity that the part sets equal to its target, if that is all it does."""

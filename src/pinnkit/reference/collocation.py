@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from pinnkit.reference.deadline import NEVER, Deadline
-from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.errors import NEVER, Deadline, NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.lines import PiecewiseLine, UniformLine
 from pinnkit.reference.marching import MarchingScheme

@@ -1,4 +1,8 @@
-"""Why a classical solver gives no answer."""
+"""Why a classical solver gives no answer, and the time by which it must."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 
 class OutOfReach(ValueError):
@@ -11,3 +15,21 @@ class NotUnique(OutOfReach):
 
 class NotConverged(OutOfReach):
     """An iteration found no solution from its starting values."""
+
+
+class OutOfTime(Exception):
+    """Abandons a solve. It is no `OutOfReach`, so that nothing answers it by trying another start."""
+
+
+@dataclass(frozen=True)
+class Deadline:
+    clock: Callable[[], float]
+    end: float
+
+    def require(self, seconds: float = 0.0) -> None:
+        """Raise unless work of this length can still finish."""
+        if self.clock() + seconds > self.end:
+            raise OutOfTime
+
+
+NEVER = Deadline(lambda: 0.0, math.inf)

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnkit.reference.collocation import CollocationScheme
-from pinnkit.reference.deadline import Deadline, OutOfTime
-from pinnkit.reference.errors import NotConverged, NotUnique, OutOfReach
+from pinnkit.reference.errors import Deadline, NotConverged, NotUnique, OutOfReach, OutOfTime
 from pinnkit.reference.estimates import Trend, refinement_ratio
 from pinnkit.reference.grid import Grid
 from pinnkit.reference.levels import SPECTRAL_GROWTH, level_grid, require_memory

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from pinnkit.reference.blocks import Frame
-from pinnkit.reference.deadline import NEVER, Deadline
-from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.errors import NEVER, Deadline, NotConverged, OutOfReach
 from pinnkit.reference.grid import Grid, roughness
 from pinnkit.reference.initial import InitialState
 from pinnkit.reference.newton import newton

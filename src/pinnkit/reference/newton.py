@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pinnkit.reference.deadline import Deadline
-from pinnkit.reference.errors import NotConverged
+from pinnkit.reference.errors import Deadline, NotConverged
 from pinnkit.reference.system import System
 
 _MOST_ITERATIONS = 60

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnkit.problem import Feature, Problem
-from pinnkit.reference.deadline import Deadline
-from pinnkit.reference.errors import NotConverged, OutOfReach
+from pinnkit.reference.errors import Deadline, NotConverged, OutOfReach
 from pinnkit.reference.ladder import Ladder, trend_of
 from pinnkit.reference.levels import Counts, level_size, whole_number
 from pinnkit.reference.partition import Partition

@@ -44,12 +44,8 @@ class Marching:
     def begin_pass(self, ends: tuple[float, ...], moves: tuple[tuple, ...]) -> None:
         search, earlier = self.search, self.finished
         aim, starts = min(FIRST_AIM, (search.leader or self).residual / GAIN_OF_A_PASS), earlier.models or search.given
-        self.march = March(search.problem, earlier.history)
+        self.march, self.is_unfinished = March(search.problem, earlier.history), True
         self.at = Pass([*(ends or earlier.edges[1:])], [*moves], [*starts], aim, [len(self.decisions)])
-
-    @property
-    def is_unfinished(self) -> bool:
-        return not self.march.is_finished
 
     def work_since(self, mark: int) -> float:
         return sum(own.work for own in self.inner_decisions()[mark:])
@@ -101,7 +97,8 @@ class Marching:
         at, march = self.at, self.march
         at.squares += leader.residual**2 * (at.stop - march.edges[-1]) / (march.end - march.first)
         march.close(self.window, leader.snapshot(), min(leader.curves[0][:4]))
-        self.search.clock.windows, at.marks = index + 1, [*at.marks, len(self.decisions)]
+        self.search.clock.windows, self.is_unfinished = index + 1, not march.is_finished
+        at.marks.append(len(self.decisions))
         at.ends[index : index + 1], at.moves[index : index + 1] = [at.stop], [tuple(leader.moves)]
         at.gain = self.residual / max(at.squares**0.5, 1e-150) if march.is_finished else 0.0
         if not at.gain <= 1:
@@ -121,10 +118,10 @@ class Marching:
         return parts | {"at": vars(self.at), "residual": self.residual, "inner": self.inner and self.inner.state()}
 
     def restore(self, state: State) -> Self:
-        self.at, self.residual = Pass(**state["at"]), state["residual"]
-        self.decisions = Decisions.restored(state["decisions"])
         self.march.restore(state["march"])
         self.finished.restore(state["finished"])
+        self.at, self.residual = Pass(**state["at"]), state["residual"]
+        self.decisions, self.is_unfinished = Decisions.restored(state["decisions"]), not self.march.is_finished
         if state["inner"]:
             self.inner = self._search_in_window()
             self.inner.restore(state["inner"])

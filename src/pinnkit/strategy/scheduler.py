@@ -60,19 +60,15 @@ class Scheduler(Search):
             move, *self.waiting = self.waiting
             return self._make(move, "given")
         target = min(self.leader.residual if self.leader else 1.0, 1e300) / 2
-        offers: dict[str, tuple[float, Any]] = {}  # the least forecast under each name
-        for own in list[Any]([*self.contenders, *self.candidates]):
-            is_move = isinstance(own, Candidate)
-            name = type(own).__name__ if is_move else f"more of trial {own.number}"
-            if (work := own.forecast(self if is_move else target)) < offers.get(name, [math.inf])[0]:
-                offers[name] = work, own
-        ranked = sorted(((work, name) for name, (work, _) in offers.items()), key=lambda pair: pair[0])
-        if not ranked or ranked[0][0] > self.patience * self.most_work:
-            if not self.contenders:
-                raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")
-            return None
-        best = offers[ranked[0][1]][1]
-        return self._make(best, reason_for(ranked)) if isinstance(best, Candidate) else best
+        offers: list[tuple[float, str, Any]]
+        offers = [(own.forecast(target), f"more of trial {own.number}", own) for own in self.contenders]
+        offers += [(own.forecast(self), type(own).__name__, own) for own in self.candidates]
+        offers = sorted((offer for offer in offers if offer[0] < math.inf), key=lambda offer: offer[0])
+        if offers and offers[0][0] <= self.patience * self.most_work:
+            return self._make(best, reason_for(offers)) if isinstance(best := offers[0][2], Candidate) else best
+        if not self.contenders:
+            raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")
+        return None
 
     def _make(self, move: Candidate, reason: str) -> Contender:
         if (contender := move.apply(self)) not in self.contenders:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
@@ -13,7 +13,7 @@ from pinnkit.model import FieldModel, Size
 from pinnkit.objective import estimate_sizes, given_frequencies
 from pinnkit.optim import State
 from pinnkit.problem import Problem
-from pinnkit.training import Clock, Decision, Request, Snapshot, Stop
+from pinnkit.training import Clock, Decision, Request, Snapshot, Stop, as_typed
 
 
 def work_to_gain(factor: float, slope: float, work: float) -> float:
@@ -26,10 +26,7 @@ class Contender(Protocol):
 
     number: int
     moves: list["Candidate"]
-
-    @property
-    def is_unfinished(self) -> bool:
-        """Whether its last move is still under way, and gives little unless it is completed."""
+    is_unfinished: bool  # whether its last move is still under way, and gives little unless it is completed
 
     @property
     def residual(self) -> float:
@@ -77,8 +74,7 @@ class Candidate(ABC):
         return None
 
     def __repr__(self) -> str:
-        shown = sorted((f.name for f in fields(self) if getattr(self, f.name) != f.default), key="rounds".__eq__)
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        return as_typed(self)
 
 
 @dataclass

@@ -43,9 +43,6 @@ class SingleModel(DefaultTrial):
             slope = 0 if self.noise.is_settled else math.inf if self.noise.resolved_rounds else slope
         return work_to_gain(self.residual / target, slope, count * self.round_work)
 
-    def effort(self) -> tuple[int, float, int]:
-        return len(self.history), self.work, self.objective.size
-
     def advance(self, goal: float) -> Stop | None:
         if len(self.curves) < len(self.moves):
             self.curves += ([self.residual if self.curves else 1.0],)

@@ -20,8 +20,7 @@ from pinnkit.problem import Problem
 from pinnkit.problems.case import Case
 from pinnkit.solution import solve
 from pinnkit.studies.architectures import LEARNED, Architecture, builders, initial_model
-from pinnkit.studies.archive import RunFile
-from pinnkit.studies.run import Run, RunResult
+from pinnkit.studies.run import Run, RunFile, RunResult
 from pinnkit.studies.sweep_table import Sweep
 from pinnkit.studies.truth import Exact, exact_values, unseen_points
 from pinnkit.training import Adam, Stage
@@ -116,8 +115,8 @@ def _validate(runs: Sequence[Run]) -> None:
             run.assembled()
     for run in {run.architecture: run for run in runs}.values():
         stages = [replace(s, steps=0) if isinstance(s, Stage) else s for s in run.options.get("stages", [Adam()])]
-        trial = solve(run.problem, run.model, **{**run.options, "stages": stages, "strategy": None, "callbacks": ()})
-        if trial.status.reason == "interrupted":
+        options: dict[str, Any] = {**run.options, "stages": stages, "strategy": None, "callbacks": ()}
+        if solve(run.problem, run.model, **options).status.reason == "interrupted":
             raise KeyboardInterrupt
 
 

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pinnkit.display import html_table, text_table
@@ -21,14 +21,21 @@ NO_WIDENING = (
 )
 
 
+def as_typed(move: Any) -> str:
+    """A dataclass without the fields that have their defaults."""
+    shown = sorted((own.name for own in fields(move) if getattr(move, own.name) != own.default), key="rounds".__eq__)
+    return f"{type(move).__name__}({', '.join(f'{name}={getattr(move, name)!r}' for name in shown)})"
+
+
 def label_of(move: Any) -> str:
     """Its rounds show in the steps, and the moves within time windows have rows of their own."""
     return re.sub(r", moves=\(\(.*", ")", repr(replace(move, rounds=type(move).rounds)))
 
 
-def reason_for(forecasts: list[tuple[float, str]]) -> str:
-    (work, _), *rivals = forecasts
-    return f"forecast {work:.2g}" + "".join(f", against {own:.2g} for {name}" for own, name in rivals[:1])
+def reason_for(offers: list[tuple[float, str, Any]]) -> str:
+    """From the forecasts with their names, the least first."""
+    rivals = [f", against {work:.2g} for {name}" for work, name, _ in offers if name != offers[0][1]]
+    return f"forecast {offers[0][0]:.2g}{''.join(rivals[:1])}"
 
 
 @dataclass(frozen=True)
@@ -65,9 +72,8 @@ class Decisions(list[Decision]):
     def credit(self, trial: int, steps: int, work: float, parameters: int, residual: float) -> None:
         """Add a round to a trial's last move."""
         index, old = next((i, own) for i, own in reversed([*enumerate(self)]) if own.trial == trial)
-        self[index] = replace(
-            old, steps=old.steps + steps, work=old.work + work, parameters=parameters, residual=residual
-        )
+        steps, work = old.steps + steps, old.work + work
+        self[index] = replace(old, steps=steps, work=work, parameters=parameters, residual=residual)
 
     def state(self) -> State:
         return {"moves": list(map(vars, self)), "notes": self.notes}

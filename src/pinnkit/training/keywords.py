@@ -55,10 +55,14 @@ def explains_keywords[**Arguments, Returned](solve: Callable[Arguments, Returned
 def checked_moves(kind: type, moves: Any, candidates: Any) -> tuple[list[Any], list[Any]]:
     """A strategy's two lists, of instances of `kind` and, among the candidates, its subclasses."""
     if not (isinstance(moves, list | tuple) and isinstance(candidates, list | tuple)):
-        raise TypeError("A strategy holds two lists, as in pk.Strategy([pk.strategy.Widen()], candidates=[]).")
+        raise TypeError(
+            f"A strategy holds two lists, and TimeWindows one list for each window; got {moves}, {candidates}."
+        )
     for move in [*moves, *(own for own in candidates if not (isinstance(own, type) and issubclass(own, kind)))]:
         if not isinstance(move, kind):
             raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {move!r}.")
+        for within in getattr(move, "moves", ()):  # one list for each time window
+            checked_moves(kind, within, ())
         for name in vars(move).keys() & _SETTINGS:
             value, (sort, floor, noun) = getattr(move, name), _SETTINGS[name]
             if not (isinstance(value, sort) and floor < value < math.inf):

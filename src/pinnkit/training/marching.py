@@ -79,11 +79,8 @@ class March:
 
     def _with(self, window: Window, best: Snapshot) -> Snapshot:
         """Each term is as bad as it is in its worst window."""
-        edges, earlier, count = (
-            [*self.edges, window.stop],
-            self.joined.review if self.joined else None,
-            len(self.history),
-        )
+        edges, count = [*self.edges, window.stop], len(self.history)
+        earlier = self.joined.review if self.joined else None
         model = Marched([*self.models, *best.model.windows], edges, window.column, window.stop == self.end)
         steps = [step | {"step": count + step["step"], "window": len(self.edges)} for step in best.history]
         findings = dict(earlier.findings) if earlier else {}

@@ -21,8 +21,7 @@ from pinnkit.problem import Problem, contradiction
 from pinnkit.training.decisions import NO_RIVALS, NO_SEARCH
 from pinnkit.training.marching import MOST_WINDOWS
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.optimisers.regrid import Regrid
-from pinnkit.training.optimisers.stages import Adam
+from pinnkit.training.optimisers.stages import Adam, Regrid
 
 _FEWEST_SECONDS_TO_COMPILE = 60
 
@@ -70,19 +69,16 @@ class Request:
         stages = [re.sub(r" at 0x\w+", "", repr(stage)) for stage in self.stages] if self.stages else None
         limits = {name: getattr(self, name) and float(getattr(self, name)) for name in ("seconds", "tolerance")}
         strategy = {} if self.strategy is None else {"strategy": repr(self.strategy)}
-        return (
-            limits
-            | strategy
-            | {
-                "family": self.family if self.model is None else None,
-                "stages": stages,
-                "seed": int(self.seed),
-                "dtype": str(self.dtype).removeprefix("torch."),
-                "device": str(self.device),
-                "scaling": bool(self.scaling),
-                "windows": self.windows and int(self.windows),
-            }
-        )
+        options = {
+            "family": self.family if self.model is None else None,
+            "stages": stages,
+            "seed": int(self.seed),
+            "dtype": str(self.dtype).removeprefix("torch."),
+            "device": str(self.device),
+            "scaling": bool(self.scaling),
+            "windows": self.windows and int(self.windows),
+        }
+        return limits | strategy | options
 
     @property
     def notes(self) -> list[str]:

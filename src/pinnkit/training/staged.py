@@ -14,7 +14,7 @@ from pinnkit.training.clock import Clock
 from pinnkit.training.decisions import Decisions
 from pinnkit.training.marching import March
 from pinnkit.training.optimisers.contract import Stage
-from pinnkit.training.optimisers.regrid import Regrid
+from pinnkit.training.optimisers.stages import Regrid
 from pinnkit.training.request import Request
 from pinnkit.training.snapshot import Snapshot, Stop
 from pinnkit.training.trial import Trial

@@ -49,6 +49,10 @@ class Trial:
         self.objective, self.stage, self.stepper = objective, stage, stage.start(objective)
         self._hybrids = [own for own in objective.model.modules() if isinstance(own, HPKM) and own.learn_xi]
 
+    def effort(self) -> tuple[int, float, int]:
+        """Its steps and work so far, and its parameters."""
+        return len(self.history), self.work, self.objective.size
+
     def round(self, steps: int | None = None) -> Review:
         """Take a round of steps, and review the model."""
         self.stepper.begin_round()
@@ -95,9 +99,8 @@ class Trial:
         objective, weighting = self.objective, self.objective.weighting
         points = {batch.constraint: batch.points.coordinates for batch in objective.batches}
         model, last = copy.deepcopy(objective.model), self.reviews[-1] if self.reviews else None
-        return Snapshot(
-            model, self.history, last, objective.rows, points, weighting.sigma, weighting.prior, self.is_noisy
-        )
+        noise = weighting.sigma, weighting.prior, self.is_noisy
+        return Snapshot(model, self.history, last, objective.rows, points, *noise)
 
     def keep_present(self) -> None:
         """Make the model of the last review the result, whether or not an earlier one was better."""
@@ -116,11 +119,9 @@ class Trial:
     def state(self) -> State:
         """Between two rounds. The stage is left to the trial's owner."""
         problem, best = self.objective.problem, self.best
-        return {
-            "model": self.objective.model, "objective": self.objective.state(), "stepper": self.stepper.state(),
-            "history": self.history, "reviews": [own.state(problem) for own in self.reviews],
-            "best": best and best.state(problem), "work": self.work, "record": self._record,
-        }  # fmt: skip
+        state: State = {"model": self.objective.model, "objective": self.objective.state(), "history": self.history}
+        state |= {"reviews": [own.state(problem) for own in self.reviews], "best": best and best.state(problem)}
+        return state | {"stepper": self.stepper.state(), "work": self.work, "record": self._record}
 
     @classmethod
     def restored(cls, problem: Problem, stage: Stage, clock: Clock, state: State) -> Self:

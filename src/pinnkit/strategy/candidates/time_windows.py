@@ -41,8 +41,6 @@ class TimeWindows(Candidate):
         (first, last), windows = search.problem.domain.bounds["t"], search.request.windows
         if np.ndim(self.ends) != 1 or (np.diff([first, *self.ends]) <= 0).any() or max(self.ends, default=last) > last:
             return f"it needs a tuple of ends that rise from after {first:g} up to {last:g}"
-        if not all(isinstance(own, tuple | list) for own in self.moves):
-            return "it needs one tuple of moves for each window"
         return None if windows in (None, len(self.ends)) else f"windows={windows} was given"
 
     def apply(self, search: Search) -> Contender:

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from pinnkit.model import can_widen
-from pinnkit.objective import MOST_JACOBIAN_ENTRIES
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.strategy.single import SingleModel
 
@@ -25,11 +23,9 @@ class Widen(Candidate):
 
     def forecast(self, search: Search) -> float:
         """By the mean gain of the last two widenings. Spectral convergence stands in for those not yet made."""
-        if (leader := SingleModel.leading(search)) is None or not can_widen(leader.objective.model):
+        if (leader := SingleModel.leading(search)) is None or not leader.can_widen(self.factor, self.most):
             return math.inf
         size, height = self.factor * leader.objective.size, self.factor * leader.objective.height
-        if size > min(self.most, MOST_JACOBIAN_ENTRIES / height):
-            return math.inf
         curves = [curve for move, curve in zip(leader.moves, leader.curves, strict=True) if isinstance(move, Widen)]
         gains = [-SHARE_OF_DIGITS * math.log(leader.residual)] * 2 + [math.log(c[0] / min(c)) for c in curves]
         growth, work = self.factor**2, leader.stepper.work(round(height), round(size))

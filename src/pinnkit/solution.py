@@ -33,8 +33,9 @@ from pinnkit.objective import checked_device
 from pinnkit.plot.canvas import panels
 from pinnkit.plot.section import Section
 from pinnkit.problem import Problem, Setting, bind
+from pinnkit.strategy import Candidate
 from pinnkit.strategy.automatic import Strategy, scheduler_for
-from pinnkit.training import Regrid, Request, Snapshot, Stage, Staged, Verdict, explains_keywords
+from pinnkit.training import Regrid, Request, Snapshot, Stage, Staged, Verdict, explains_keywords, require_moves
 from pinnkit.training.train import train
 
 if TYPE_CHECKING:
@@ -300,6 +301,8 @@ def solve(
         raise TypeError(f"callbacks= needs functions of the solution so far, such as [print]; got {callbacks!r}.")
     if not isinstance(strategy, Strategy | None):
         raise TypeError(f"strategy= needs an earlier solution.strategy or a pk.Strategy; got {strategy!r}.")
+    if strategy is not None:
+        require_moves(Candidate, strategy.moves, strategy.candidates)
     options: dict[str, Any] = {"seconds": seconds, "tolerance": tolerance, "seed": seed, "dtype": dtype}
     options |= {"scaling": scaling, "windows": windows, "progress": progress, "distributed": distributed}
     request = Request.of(problem, model, stages, device, strategy=copy.deepcopy(strategy), **options)

@@ -60,6 +60,7 @@ class NoiseFit:
     freedom: list[float]  # the degrees of freedom that the fit takes from the misfit
     fitted: list[np.ndarray] = field(default_factory=list)
     leaves_structure: bool = False  # whether a misfit is more than noise
+    is_resolved: bool = False  # whether the physics held far more closely than the readings in the last round
     tightened_at: float = math.inf  # the physics' residual when the prior last held it back
     widened_at: float = math.inf  # the misfit then
     centred_rounds: int = 0  # those left in which the prior is centred on the present weights, and not on zero
@@ -113,7 +114,7 @@ class NoiseFit:
         moved = sum(np.sum(((a - b) / sigma[c]) ** 2) for c, a, b in zip(columns, self.fitted, before, strict=True))
         self.quiet_rounds = (self.quiet_rounds + 1) * int(moved < max(0.1, 0.02 * sum(self.freedom)))
         enough = min(self.most_residual, *(0.01 * review.findings[c].relative for c in columns))
-        is_resolved = review.physics <= enough
+        self.is_resolved = is_resolved = review.physics <= enough
         self.resolved_rounds = (self.resolved_rounds + 1) * (is_resolved and not self.centred_rounds)
         is_small = ratio < max(0.02, 3 / sum(map(len, self.fitted)))
         if not ((is_resolved and is_small) or review.physics < 0.02 * enough):

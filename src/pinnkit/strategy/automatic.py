@@ -12,7 +12,7 @@ from pinnkit.strategy.candidates.time_windows import TimeWindows
 from pinnkit.strategy.candidates.widen import Widen
 from pinnkit.strategy.scheduler import Scheduler
 from pinnkit.strategy.search import Candidate
-from pinnkit.training import NO_WIDENING, Clock, Decisions, Request, checked_moves
+from pinnkit.training import NO_WIDENING, Clock, Decisions, Request
 
 _FILES = [import_module(f"{candidates.__name__}.{own.name}") for own in iter_modules(candidates.__path__)]
 _CLASSES = [kind for file in _FILES for _, kind in getmembers(file, isclass) if kind.__module__ == file.__name__]
@@ -36,11 +36,10 @@ class Strategy:
 
 
 def scheduler_for(request: Request, clock: Clock) -> Scheduler:
-    """Whatever is wrong with the strategy is raised before any training."""
+    """A move that does not suit the request is refused before any training."""
     strategy, given = request.strategy or Strategy(), request.starting_models(clock.team)
     first = TimeWindows(request.window_ends) if request.window_ends else GivenModel() if given else None
-    moves, kinds = checked_moves(Candidate, strategy.moves, strategy.candidates)
-    moves = moves or [first] * bool(first)
+    moves, kinds = [*strategy.moves] or [*filter(None, [first])], [*strategy.candidates]
     if first and not isinstance(moves[0], type(first) | TimeWindows):
         raise ValueError(f"{'model' if given else 'windows'}= rules out starting with {moves[0]}. Drop one of them.")
     keeps_size = bool(given) and not given[0].is_default and not any(isinstance(own, Widen) for own in moves + kinds)

@@ -40,7 +40,7 @@ class SingleModel(DefaultTrial):
         count, half = len(curve), (len(curve) - 1) // 2
         slope = math.log(curve[half] / curve[-1]) / math.log(count / (half + 1)) + OPTIMISM / (count - 1)
         if self.noise:  # once the physics is resolved, the noise decides when the fit ends
-            slope = 0 if self.noise.is_settled else math.inf if self.noise.resolved_rounds else slope
+            slope = 0 if self.noise.is_settled else math.inf if self.noise.is_resolved else slope
         return work_to_gain(self.residual / target, slope, count * self.round_work)
 
     def advance(self, goal: float) -> Stop | None:

@@ -35,7 +35,7 @@ def label_of(move: Any) -> str:
 def reason_for(offers: list[tuple[float, str, Any]]) -> str:
     """From the forecasts with their names, the least first."""
     rivals = [f", against {work:.2g} for {name}" for work, name, _ in offers if name != offers[0][1]]
-    return f"forecast {offers[0][0]:.2g}{''.join(rivals[:1])}"
+    return f"forecast {offers[0][0]:.2g}{''.join(rivals[:1])}" if rivals or offers[0][0] else "first in order"
 
 
 @dataclass(frozen=True)

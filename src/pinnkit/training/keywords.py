@@ -52,7 +52,7 @@ def explains_keywords[**Arguments, Returned](solve: Callable[Arguments, Returned
     return checked
 
 
-def checked_moves(kind: type, moves: Any, candidates: Any) -> tuple[list[Any], list[Any]]:
+def require_moves(kind: type, moves: Any, candidates: Any) -> None:
     """A strategy's two lists, of instances of `kind` and, among the candidates, its subclasses."""
     if not (isinstance(moves, list | tuple) and isinstance(candidates, list | tuple)):
         raise TypeError(
@@ -62,9 +62,8 @@ def checked_moves(kind: type, moves: Any, candidates: Any) -> tuple[list[Any], l
         if not isinstance(move, kind):
             raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {move!r}.")
         for within in getattr(move, "moves", ()):  # one list for each time window
-            checked_moves(kind, within, ())
+            require_moves(kind, within, ())
         for name in vars(move).keys() & _SETTINGS:
             value, (sort, floor, noun) = getattr(move, name), _SETTINGS[name]
             if not (isinstance(value, sort) and floor < value < math.inf):
                 raise ValueError(f"{name}= needs a {noun} above {floor}; got {move}.")
-    return list(moves), list(candidates)

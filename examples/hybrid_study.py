@@ -14,6 +14,7 @@ def main(name, description, quick_steps, highest_frequency, **line):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--paper", action="store_true", help="the paper's protocol and all eleven ξ; it can take hours")
     parser.add_argument("--share", type=float, default=1.0, help="the share of the training steps to take")
+    parser.add_argument("--only", action="store_true", help="train only the hybrid at the paper's ξ, and draw nothing")
     parser.add_argument("--seeds", type=int, default=1, help="how many seeds to run")
     parser.add_argument("--workers", type=int, default=1, help="how many processes train at once")
     parser.add_argument("--output", type=Path, default=Path(f"hybrid_{name}"), help="the folder to write to")
@@ -28,12 +29,14 @@ def main(name, description, quick_steps, highest_frequency, **line):
     else:
         case, architecture, fixed = protocol.make_case(), None, [0, protocol.xi, 1]
         options = {"stages": pk.GaussNewton(max(1, round(arguments.share * quick_steps)))}
-    xi, seeds = [*fixed, "learned"], range(arguments.seeds)
+    xi, seeds = [protocol.xi] if arguments.only else [*fixed, "learned"], range(arguments.seeds)
     sweep = pk.studies.sweep(case, architecture, xi=xi, seeds=seeds, workers=arguments.workers, **options)
     print(sweep.summary())
     if len(sweep) < len(xi) * len(seeds):
         raise SystemExit("The sweep was cut short." + " Repeat the command to go on." * arguments.paper)
     print("\nThe paper's errors: MLP {:.2e}, KAN {:.2e}, hybrid {:.2e}\n".format(*protocol.published))
+    if arguments.only:
+        return
 
     shares = {"MLP": 0, f"hybrid, ξ = {protocol.xi}": protocol.xi, "KAN": 1}
     solutions = {label: sweep.solution(xi=share, seed=0) for label, share in shares.items()}

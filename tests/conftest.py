@@ -1,5 +1,6 @@
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -30,3 +31,12 @@ def device(request):
         pytest.skip("needs a GPU")
     with (MockCuda() if request.param == "mock" else RealCuda()).installed() as installed:
         yield installed
+
+
+@pytest.fixture
+def small_networks(monkeypatch):
+    """For tests of what surrounds training: the network of `stages=` is tiny, so that its verdict is quick."""
+    from pinnkit.model.designs import GENERAL
+
+    for family, design in GENERAL.items():
+        monkeypatch.setitem(GENERAL, family, replace(design, size=60))

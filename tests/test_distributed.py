@@ -1,6 +1,7 @@
 """Two gloo ranks on loopback."""
 
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -18,10 +19,12 @@ def free_port():
         return str(server.getsockname()[1])
 
 
-def test_two_ranks_under_torchrun_match_one_process(tmp_path):
+def test_two_ranks_under_torchrun_match_one_process(tmp_path, monkeypatch):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    for launcher, name in (([], "alone"), ([*torchrun, "--master-port", free_port()], "shared")):
-        subprocess.run([sys.executable, *launcher, SCRIPT, tmp_path / name], env=ENVIRONMENT, check=True, timeout=200)
+    command = [sys.executable, *torchrun, "--master-port", free_port(), SCRIPT, tmp_path / "shared"]
+    subprocess.run(command, env=ENVIRONMENT, check=True, timeout=200)
+    monkeypatch.setattr(sys, "argv", [str(SCRIPT), str(tmp_path / "alone")])
+    runpy.run_path(str(SCRIPT))
     alone, first, second = (np.load(tmp_path / f"{name}.npz") for name in ("alone0", "shared0", "shared1"))
     for name in ("adam", "lbfgs", "newton", "default"):
         assert np.array_equal(first[name], second[name])

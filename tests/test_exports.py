@@ -17,6 +17,8 @@ import pinnkit as pk
 from pinnkit.io.portable import Portable
 from pinnkit.nn import HPKM, KAN, MLP
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 # torch's own, from its exporter and its forward mode
 
 

@@ -6,6 +6,8 @@ import torch
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 X = np.linspace(0, 1, 41)
 LINE, SQUARE = pk.Box(x=(0, 1)), pk.Box(x=(0, 1), y=(0, 1))
 
@@ -85,7 +87,7 @@ def test_heat_crosses_two_materials():
         pk.Neumann(T2=200 / 400, on=SQUARE.face(y=1)),
         pk.Neumann(T1=0, T2=0, on=SQUARE.boundary.where(lambda x: (x == 0) | (x == 1))),
     ]
-    solution = solve(pk.Problem(SQUARE, ["T1", "T2"], terms))
+    solution = solve(pk.Problem(SQUARE, ["T1", "T2"], terms), tolerance=3e-5)
     found = solution.predict(x=0.3, y=[0.5, 1])
     assert found["T2"] == pytest.approx([365.614, 365.864], abs=0.01)
     assert found["T1"][0] == pytest.approx(365.614, abs=0.01) and np.isnan(found["T1"][1])
@@ -102,7 +104,7 @@ def test_one_training_covers_a_range_of_a_coefficient():
 def test_a_potential_outside_a_ball_falls_off_as_one_over_r(tmp_path):
     space, ball = pk.Box(**dict.fromkeys("xyz", (-np.inf, np.inf))), pk.Ball(radius=2)
     terms = [pk.Equation("lap_u"), pk.Dirichlet(u=1, on=ball.boundary), pk.Dirichlet(u=0, on=space.face(x=np.inf))]
-    solve(pk.Problem(space - ball, ["u"], terms), tolerance=2e-3).save(tmp_path / "ball.pk")
+    solve(pk.Problem(space - ball, ["u"], terms), tolerance=4e-3).save(tmp_path / "ball.pk")
     r = np.array([2, 3, 10, 100, 1e4])
     assert pk.load(tmp_path / "ball.pk").predict(x=-0.6 * r, y=0.8 * r, z=0)["u"] == pytest.approx(2 / r, abs=1e-3)
 

@@ -18,6 +18,8 @@ from scipy import interpolate, stats
 import pinnkit as pk
 from pinnkit.io import fingerprint
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 BOX = pk.Box(x=(0, 1), y=(0, 1))
 X, Y = sympy.symbols("x y")
 WIDTH = 1e-6

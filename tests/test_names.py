@@ -9,6 +9,8 @@ import torch
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 # torch warns of its own internals when it first loads forward mode or the compiler.
 
 ROD = pk.Box(x=(0, 1), t=(0, 1))

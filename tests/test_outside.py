@@ -10,7 +10,10 @@ import pinnkit as pk
 from pinnkit.model.coverage import ExtrapolationWarning
 from pinnkit.nn import HPKM, KAN, MLP
 
-pytestmark = pytest.mark.filterwarnings("error::pinnkit.model.coverage.ExtrapolationWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::pinnkit.model.coverage.ExtrapolationWarning"),
+    pytest.mark.usefixtures("small_networks"),
+]
 PLATE = pk.Box(x=(0, 2), y=(0, 1)) - pk.Disk((1, 0.5), 0.3)
 
 

@@ -9,6 +9,8 @@ from PIL import Image
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 HOLE = pk.Disk((1, 0), 0.5)
 PLATE = pk.Box(x=(-1, 3), y=(-1, 1)) - HOLE
 

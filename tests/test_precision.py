@@ -9,6 +9,8 @@ import torch
 import pinnkit as pk
 from pinnkit.optim.compiled import Compiler
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 # torch warns of its own internals when it first loads forward mode or the compiler.
 
 LINE, X = pk.Box(x=(-1, 1)), np.array([-0.5, 0.25])

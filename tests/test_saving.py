@@ -18,6 +18,8 @@ from torch import nn
 import pinnkit as pk
 from pinnkit.nn import HPKM, KAN, MLP, DualNetwork
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 FORMAT_1 = Path(__file__).parent / "data" / "format_1.pk"
 STEPS = pk.Adam(3)
 

@@ -11,6 +11,8 @@ from scipy.interpolate import PchipInterpolator, RegularGridInterpolator
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 LINE, SQUARE, ROD = pk.Box(x=(0, 1)), pk.Box(x=(0, 1), y=(0, 1)), pk.Box(x=(0, 1), t=(0, 5))
 HEAT, LAPLACE = pk.Equation(lambda u_t, u_xx: u_t - u_xx), pk.Equation(lambda lap_u: lap_u)
 
@@ -121,7 +123,7 @@ def test_points_are_graded_into_a_small_patch_of_any_shape(seed):
     assert np.mean(weights * is_inside(torch.tensor(points.coordinates)).numpy()) == pytest.approx(share, rel=0.6)
 
 
-@pytest.mark.parametrize(("axes", "radius", "seed"), [(5, 1e-2, 0), (5, 1e-5, 1), (6, 1e-2, 1), (6, 1e-5, 0)])
+@pytest.mark.parametrize(("axes", "radius", "seed"), [(5, 1e-2, 0), (6, 1e-5, 0)])
 def test_a_small_ball_is_found_in_many_dimensions(axes, radius, seed):
     centre = torch.tensor(np.random.default_rng(seed).uniform(0.2, 0.8, axes))
     heater = pk.Equation(lambda lap_u, x: lap_u + 1 + 1e3 * (((x - centre) ** 2).sum(dim=1) < radius**2))

@@ -7,6 +7,8 @@ import pytest
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 ROD = pk.Box(x=(0, 1), t=(0, 1))
 HEAT = pk.Equation(lambda u_t, u_xx: u_t - u_xx)
 

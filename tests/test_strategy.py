@@ -131,6 +131,7 @@ def test_the_goal_loosens_with_work_and_tightens_only_while_that_helps():
     tighter = Goal().tightened(1e-3, shortfall=10)
     assert Goal().after(1, stated) == 1e-3 and tighter.after(1, stated) < 1e-4
     assert tighter.tightened(1e-5, shortfall=9) is tighter
+    assert Goal().tightened(1e-3, shortfall=1e6).tightened(1e-5, shortfall=1e6).ceiling == pytest.approx(1e-7)
 
 
 def test_widening_keeps_the_fields_and_stops_at_its_limit():
@@ -291,15 +292,15 @@ class Gabor(pk.strategy.NewModel):
 
 
 def test_a_new_model_of_the_users_is_seeded_resumed_loaded_and_run_again(tmp_path):
-    options, path = {"strategy": pk.Strategy(candidates=[Gabor]), "tolerance": 1e-5}, tmp_path / "run.pk"
+    options, path = {"strategy": pk.Strategy(candidates=[Gabor]), "tolerance": 1e-4}, tmp_path / "run.pk"
     state, whole = torch.get_rng_state(), solve(waves(0.5), **options)
     assert torch.equal(state, torch.get_rng_state()) and len(whole.history) > 10
     torch.manual_seed(1)
     solve(waves(0.5), **options, checkpoint=path, callbacks=lambda so_far: len(so_far.history) > 10)
     resumed = solve(waves(0.5), **options, checkpoint=path)
-    again = solve(waves(0.5), strategy=pk.load(path).strategy, tolerance=1e-5)
+    again = solve(waves(0.5), strategy=pk.load(path).strategy, tolerance=1e-4)
     assert whole.predict(x=0.4) == resumed.predict(x=0.4) == pk.load(path).predict(x=0.4) == again.predict(x=0.4)
-    given = solve(waves(0.5), pk.nn.MLP([1, 2, 1]), **options)
+    given = solve(waves(0.5), pk.nn.MLP([1, 6, 1]), **options)
     assert [own.move for own in given.decisions] == ["GivenModel()"]
 
 

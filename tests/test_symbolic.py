@@ -7,6 +7,8 @@ import torch
 
 import pinnkit as pk
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 # torch warns of its own internals when it first loads forward mode or the compiler.
 
 x, y, t, a = sp.symbols("x y t a", real=True)

@@ -10,6 +10,7 @@ from pinnkit.training.request import Request
 # Without a tolerance, the goal is the first residual while the work is below CHEAP_WORK. It then loosens as a power of
 # the work, up to the second residual: slowly under a time limit, and fast without one. So only cheap digits are taken.
 CHEAP_WORK, TIMED, UNTIMED = 2.5, (1e-10, 3.0, 1e-8), (1e-10, 5.5, 1e-4)
+MOST_TIGHTENING = 100.0  # the estimate of a large error can be far too high, so it is renewed after this gain
 
 
 @dataclass(frozen=True)
@@ -30,4 +31,5 @@ class Goal:
 
     def tightened(self, residual: float, shortfall: float) -> "Goal":
         """Well below what the error calls for, unless the last such step did little for it."""
-        return Goal(self.fixed, residual / shortfall / 4, shortfall) if shortfall < self.shortfall / 1.5 else self
+        is_hopeful = shortfall < self.shortfall / 1.5 or 4 * self.shortfall > MOST_TIGHTENING
+        return Goal(self.fixed, residual / min(4 * shortfall, MOST_TIGHTENING), shortfall) if is_hopeful else self

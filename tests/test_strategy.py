@@ -109,7 +109,7 @@ def test_a_faster_contender_that_is_far_behind_waits():
 
 
 def test_the_search_ends_when_nothing_is_worth_its_work():
-    stop, rounds = run(Offer(0, 1, 1), Offer(5, 1, 1), Offer(50, 1, 100))
+    stop, rounds = run(Offer(0, 1, 1), Offer(3, 1, 1), Offer(50, 1, 100))
     assert stop.reason == "stalled" and rounds == [(1, 1), (2, 1)]
 
 

@@ -15,6 +15,7 @@ from pinnkit.training import MOST_WINDOWS, Decision, Decisions, Goal, March, Sna
 SPLIT = 0.5  # a split is forecast to halve the residual in this share of the work of one window
 FIRST_AIM, GAIN_OF_A_PASS = 1e-6, 100  # a first pass is rough, so that the end is reached early
 ACCEPTABLE = 1e-3  # a window that stalls above this residual is shortened
+RECOVERY = 0.75  # windows may lengthen again, so n of the present length count as n to this power
 LEAST_WORK = 10.0  # that a window may take, if there is no time limit
 
 
@@ -26,7 +27,8 @@ class Pass:
     moves: list[tuple]
     starts: list[Any]  # the models for the first windows
     aim: float
-    marks: list[int]  # the number of decisions before the pass, and after each finished window
+    earlier_work: float
+    window_work: float = 0.0  # of the last finished one
     stop: float = 0.0  # the present window's end
     limit: float = 0.0  # the time that is to be left after it, or the work that it may take
     squares: float = 0.0  # the finished windows' part of the mean square residual
@@ -45,27 +47,24 @@ class Marching:
         search, earlier = self.search, self.finished
         aim, starts = min(FIRST_AIM, (search.leader or self).residual / GAIN_OF_A_PASS), earlier.models or search.given
         self.march, self.is_unfinished = March(search.problem, earlier.history), True
-        self.at = Pass([*(ends or earlier.edges[1:])], [*moves], [*starts], aim, [len(self.decisions)])
-
-    def work_since(self, mark: int) -> float:
-        return sum(own.work for own in self.inner_decisions()[mark:])
+        self.at = Pass([*(ends or earlier.edges[1:])], [*moves], [*starts], aim, self.effort()[1])
 
     def effort(self) -> tuple[int, float, int]:
         parameters = sum(map(count_trained, self.finished.models or self.march.models))
-        return sum(own.steps for own in self.inner_decisions()), self.work_since(0), parameters
+        decisions = self.inner_decisions()
+        return sum(own.steps for own in decisions), sum(own.work for own in decisions), parameters
 
     def meets(self, goal: float) -> bool:
         return self.residual <= goal
 
     def forecast(self, target: float) -> float:
-        """The work to the end, if each window is twice as long as the last, over the halvings that it would give."""
+        """The work to the end, raised by each failure in a row, over the halvings that it would give."""
         at, march = self.at, self.march
         halvings = math.log2(2 * min(target, 1) / max(at.aim, at.squares**0.5))
         if march.is_finished or halvings <= 0 or len(march.models) >= MOST_WINDOWS:
             return math.inf
-        present, last_two = self.work_since(at.marks[-1]), self.work_since(at.marks[-2:][0])
-        windows = math.log2(2 + (march.end - march.edges[-1]) / march.length)
-        return max(present, last_two - present) * windows * (1 + march.failures) / halvings
+        windows = ((march.end - march.edges[-1]) / march.length) ** RECOVERY + 1
+        return max(self.inner.work if self.inner else 0, at.window_work) * windows * (1 + march.failures) / halvings
 
     def advance(self, goal: float) -> None:
         at, march, clock, index = self.at, self.march, self.search.clock, len(self.march.models)
@@ -81,6 +80,7 @@ class Marching:
         is_kept = leader.residual <= max(ACCEPTABLE, at.aim) or index < len(at.ends)
         if has_ended or (is_spent and is_kept):
             self.decisions[:], self.inner = self.inner_decisions(is_kept), None
+            at.window_work = inner.work if is_kept else at.window_work
             self._close(leader, index) if is_kept else march.shorten(self.window)
         self.moves[-1] = replace(self.moves[-1], ends=tuple(at.ends), moves=tuple(at.moves), rounds=1)
 
@@ -98,7 +98,6 @@ class Marching:
         at.squares += leader.residual**2 * (at.stop - march.edges[-1]) / (march.end - march.first)
         march.close(self.window, leader.snapshot(), min(leader.curves[0][:4]))
         self.search.clock.windows, self.is_unfinished = index + 1, not march.is_finished
-        at.marks.append(len(self.decisions))
         at.ends[index : index + 1], at.moves[index : index + 1] = [at.stop], [tuple(leader.moves)]
         at.gain = self.residual / max(at.squares**0.5, 1e-150) if march.is_finished else 0.0
         if not at.gain <= 1:

@@ -11,7 +11,7 @@ from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
 from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop, label_of, reason_for
 
-PATIENCE = 10.0  # the search ends when no forecast is within this multiple of a contender's work
+PATIENCE = 4.0  # the search ends when no forecast is within this multiple of a contender's work
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
 USELESS = 0.15  # the residual from which time windows that stop short are the better result
 

@@ -104,8 +104,8 @@ class Search:
 
     @property
     def most_work(self) -> float:
-        """That any one contender has had. The sum would grow with each alternative that is tried."""
-        return max((contender.effort()[1] for contender in self.contenders), default=0.0)
+        """That any one contender with a result has had. The sum would grow with each alternative that is tried."""
+        return max((own.effort()[1] for own in self.contenders if own.residual < math.inf), default=0.0)
 
     @property
     def leader(self) -> Contender | None:

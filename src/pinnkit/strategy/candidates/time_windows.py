@@ -29,7 +29,7 @@ class TimeWindows(Candidate):
     def forecast(self, search: Search) -> float:
         if (marching := _marching(search)) is not None:  # another pass is taken to go as the last one did
             gain = min(marching.at.gain, GAIN_OF_A_PASS) * (marching is search.leader)
-            return marching.work_since(marching.at.marks[0]) / math.log2(gain) if gain > 1 else math.inf
+            return (marching.effort()[1] - marching.at.earlier_work) / math.log2(gain) if gain > 1 else math.inf
         leader, is_free = SingleModel.leading(search), not search.given and search.request.windows is None
         if leader is None or not is_free or obstacle_to_marching(search.problem):
             return math.inf

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pinnkit.nn.combined import count_trained
 from pinnkit.optim import State
 from pinnkit.strategy.candidates.networks import GivenModel
-from pinnkit.strategy.scheduler import EFFORT, PATIENCE, Scheduler
+from pinnkit.strategy.scheduler import EFFORT, Scheduler
 from pinnkit.strategy.search import Search
 from pinnkit.strategy.single import SingleModel
 from pinnkit.training import MOST_WINDOWS, Decision, Decisions, Goal, March, Snapshot
@@ -90,7 +90,7 @@ class Marching:
         given = [self.window.moved_in(model) for model in at.starts[index : index + 1] or self.march.models[-1:]]
         inner = Scheduler(search.request, self.window.problem, search.clock, kinds, given, goal=Goal(at.aim))
         inner.waiting = at.moves[index] if index < len(at.moves) else [GivenModel()] * len(given)
-        inner.patience = PATIENCE if index < len(at.ends) else SPLIT * (1 + self.march.failures)
+        inner.patience = 0.0 if index < len(at.ends) else SPLIT
         return inner
 
     def _close(self, leader: SingleModel, index: int) -> None:

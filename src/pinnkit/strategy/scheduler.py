@@ -11,7 +11,8 @@ from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
 from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop, label_of, reason_for
 
-PATIENCE = 4.0  # the search ends when no forecast is within this multiple of a contender's work
+# The search ends when no forecast is within this multiple of a contender's work, without a time limit and with one.
+PATIENCE, TIMED_PATIENCE = 4.0, 12.0
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
 USELESS = 0.15  # the residual from which time windows that stop short are the better result
 
@@ -22,7 +23,7 @@ class Scheduler(Search):
 
     waiting: Sequence[Candidate] = ()
     goal: Goal = Goal()
-    patience: float = PATIENCE
+    patience: float = 0.0  # in place of those
     owed: int = 0
     decisions: Decisions = field(default_factory=Decisions)
 
@@ -64,7 +65,8 @@ class Scheduler(Search):
         offers = [(own.forecast(target), f"more of trial {own.number}", own) for own in self.contenders]
         offers += [(own.forecast(self), type(own).__name__, own) for own in self.candidates]
         offers = sorted((offer for offer in offers if offer[0] < math.inf), key=lambda offer: offer[0])
-        if offers and offers[0][0] <= self.patience * self.most_work:
+        patience = self.patience or (TIMED_PATIENCE if self.request.seconds else PATIENCE)
+        if offers and offers[0][0] <= patience * self.most_work:
             return self._make(best, reason_for(offers)) if isinstance(best := offers[0][2], Candidate) else best
         if not self.contenders:
             raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")

@@ -13,7 +13,7 @@ from pinnkit.model import FieldModel, build_with
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.training import Decision, Stop
 
-OPTIMISM = 3.0  # after n rounds the measured slope is raised by this over n, since so few rounds may be a plateau
+OPTIMISM = 6.0  # after n rounds the measured slope is raised by this over n², since so few rounds may be a plateau
 # A design needs the first many rounds to show that it is better, and the second for each digit that it is behind.
 TRIAL_ROUNDS, ROUNDS_PER_DIGIT = 2, 1.5
 HALVINGS = 8.0  # what a better design is taken to gain
@@ -38,7 +38,7 @@ class SingleModel(DefaultTrial):
         """By the power law that the residual followed over the later half of the rounds since the last move."""
         curve = np.minimum.accumulate(self.curves[-1]).clip(1e-300, 1e300)
         count, half = len(curve), (len(curve) - 1) // 2
-        slope = math.log(curve[half] / curve[-1]) / math.log(count / (half + 1)) + OPTIMISM / (count - 1)
+        slope = math.log(curve[half] / curve[-1]) / math.log(count / (half + 1)) + OPTIMISM / (count - 1) ** 2
         if self.noise:  # once the physics is resolved, the noise decides when the fit ends
             slope = 0 if self.noise.is_settled else math.inf if self.noise.is_resolved else slope
         return work_to_gain(self.residual / target, slope, count * self.round_work)

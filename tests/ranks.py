@@ -12,7 +12,7 @@ problem, x = pk.problems.advection().problem, np.linspace(0, 1, 9)
 rank = int(os.environ.get("RANK", 0))
 if sys.argv[2:] == ["die"]:
     torch.distributed.init_process_group("gloo")
-    pk.solve(problem, stages=pk.Adam(10**7, compile=False), callbacks=[lambda _: rank and os._exit(1)], progress=False)
+    pk.solve(problem, stages=pk.LBFGS(10**7), callbacks=[lambda _: rank and os._exit(1)], progress=False)
 
 results = {}
 for name, stages in {"adam": pk.Adam(40), "lbfgs": pk.LBFGS(8), "newton": pk.GaussNewton(6), "default": None}.items():

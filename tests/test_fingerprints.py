@@ -157,7 +157,7 @@ def {c}({d}):
     return np.exp(-((({d} - {b}[0]) / {b}[1]) ** 2))
 terms = [pk.Equation(lambda u, u_xx: u_xx - {a} * torch.sin(u)), pk.Dirichlet(u=lambda x: 1 + {c}(x))]
 problem = pk.Problem(pk.Box(x=(0, 1)), "u", terms)
-solution = pk.solve(problem, stages=pk.Adam(1), checkpoint=path, progress=False)
+solution = pk.solve(problem, pk.nn.MLP([problem.axes.width, 2, 1]), pk.GaussNewton(1), checkpoint=path, progress=False)
 """
     exec(script.format(a="k", b="pulse", c="bump", d="z"), scope := {"path": tmp_path / "run.pk"})
     renamed = f"path = {str(scope['path'])!r}" + script.format(a="rate", b="shape", c="source", d="at")

@@ -383,3 +383,21 @@ def test_a_report_is_judged_at_any_tolerance():
     assert (
         replace(report, tolerance=1.1 * report.error["u"]).ok != replace(report, tolerance=0.9 * report.error["u"]).ok
     )
+
+
+def test_an_error_that_lies_all_in_a_thin_initial_layer_is_measured():
+    k, t = 3e4, np.linspace(2, 12, 1_000_001)
+
+    class TooWide(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rate = torch.nn.Parameter(torch.tensor(k / 6, dtype=torch.float64))
+
+        def forward(self, t):
+            return t.cos() + t.sin() / k - np.cos(2) * 2 * (-self.rate * (t - 2)).sigmoid()
+
+    terms = [Equation(lambda t, u, u_t: u_t + k * (u - t.cos())), Initial(u=0)]
+    solution = solve(pk.Problem(pk.Box(t=(2, 12)), "u", terms), TooWide(), pk.Adam(0), scaling=False)
+    exact = np.cos(t) + np.sin(t) / k - np.cos(2) * np.exp(-k * (t - 2))
+    true = np.sqrt(np.mean((solution.predict(t=t)["u"] - exact) ** 2)) / exact.std()
+    assert not solution.converged and solution.error["u"] == pytest.approx(true, rel=0.5)

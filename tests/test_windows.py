@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import pinnkit as pk
+from pinnkit.strategy import Network, TimeWindows, Widen
 
 
 def oscillator(end):
@@ -16,9 +17,14 @@ def error(solution, end):
     return np.linalg.norm(solution.predict(t=t)["y"] - np.cos(2**0.5 * t)) / np.linalg.norm(np.cos(2**0.5 * t))
 
 
+def among(*networks):
+    """The default search with fewer designs to try."""
+    return pk.Strategy(candidates=[*networks, Widen, TimeWindows])
+
+
 def test_a_long_oscillation_does_not_collapse_to_zero():
-    solution = pk.solve(oscillator(200), tolerance=1e-3, progress=False)
-    assert solution.converged and len(solution.windows) > 1 and error(solution, 200) < 1e-3
+    solution = pk.solve(oscillator(300), strategy=among(Network(("sine",), 8.0, 80)), tolerance=1e-3, progress=False)
+    assert solution.converged and len(solution.windows) > 1 and error(solution, 300) < 1e-3
 
 
 def test_a_forced_oscillator_follows_its_sensitive_path():
@@ -26,7 +32,8 @@ def test_a_forced_oscillator_follows_its_sensitive_path():
         return y_tt + 0.2 * (y**2 - 1) * y_t - y + y**3 - 0.53 * torch.cos(t)
 
     problem = pk.Problem(pk.Box(t=(0, 25)), ["y"], [pk.Equation(forced), pk.Initial(y=0.1, y_t=-0.2)])
-    found = pk.solve(problem, tolerance=1e-4, progress=False).predict(t=[10, 25])["y"]
+    strategy = among(Network(("sine", "tanh"), 2.0, 250))
+    found = pk.solve(problem, strategy=strategy, tolerance=1e-4, progress=False).predict(t=[10, 25])["y"]
     assert found == pytest.approx([-0.125676, 0.840756], rel=1e-3)
 
 
@@ -37,7 +44,8 @@ def test_a_coupled_system_that_amplifies_errors():
     problem = pk.Problem(
         pk.Box(t=(0, 1)), ["u", "v"], [pk.Equation(coupled), pk.Initial(u=0, v=0, u_t=9.259, v_t=9.259)]
     )
-    found = pk.solve(problem, tolerance=1e-3, progress=False).predict(t=1)
+    strategy = pk.Strategy([TimeWindows()], among(Network(("sine", "tanh"), 2.0, 150)).candidates)
+    found = pk.solve(problem, strategy=strategy, tolerance=1e-3, progress=False).predict(t=1)
     assert [found["u"], found["v"]] == pytest.approx([0.816962, -2.138239], rel=1e-3)
 
 

@@ -86,7 +86,11 @@ class Inquiry:
         self.far = (0.0, "") if is_closed else far_error(measure, estimate, self.rng)
 
     def _solve_error_equation(self, richness: float) -> None:
-        self._adopt(estimate := FromResiduals.of(self.problem, self.result.model, self.rng, richness))
+        estimate = FromResiduals.of(self.problem, self.result.model, self.rng, richness)
+        in_data = set(map(id, self.problem.features))
+        if steep := [f for own in estimate.corrections for f in own.problem.features if id(f) not in in_data]:
+            self.measure = Measure(self.result, self.rng, steep)  # a thin layer may hold all of the error
+        self._adopt(estimate)
         if max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
             return
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):

@@ -1,6 +1,7 @@
 """What a relative error is: a root mean square over the field's variation, where that field varies."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import numpy as np
 from pinnkit.geometry import TIME, Place, Points
 from pinnkit.inference.result import Result
 from pinnkit.objective import estimate_sizes
-from pinnkit.problem import Bound, Setting
+from pinnkit.problem import Bound, Feature, Setting
 from pinnkit.sampling import Sampler, Sobol
 
 CLEAR = 0.03  # a relative error below which a solution has its true shape
@@ -53,9 +54,11 @@ class Sample:
 class Measure:
     """The `samples` of a solution's fields. They lie within `reach` spreads of the centre."""
 
-    def __init__(self, result: Result, rng: np.random.Generator) -> None:
+    def __init__(self, result: Result, rng: np.random.Generator, steep: Sequence[Feature] = ()) -> None:
+        """Points crowd at the data's features, and where the solution itself is `steep`."""
         self.result, self.problem = result, result.stated("check")
-        problem, model = self.problem, result.model
+        problem, model = self.problem.without_training_choices(), result.model
+        problem.add_features(steep)
         samplers: list[Sampler] = [Sobol()] * problem.axes.width
         self.reach = _REACH_OF_A_FIT
         if not (problem.domain.is_bounded or problem.observations):

@@ -24,7 +24,7 @@ from pinnkit.objective import assemble
 from pinnkit.problem import Problem
 from pinnkit.solution import Solution, solve
 from pinnkit.studies.architectures import LEARNED, active_parameters, hybrids
-from pinnkit.training import Request
+from pinnkit.training import Adam, Request
 
 LAST_STEPS = 500
 _MEASURES = ("residual", "loss", "loss mean", "loss spread")
@@ -72,7 +72,8 @@ class Run:
         """Train on one thread, so that the rounding is the same in any process. An exception gives a failed record."""
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
-        torch.optim.Adam([torch.zeros(())])  # the first optimiser in a process takes seconds to load: keep that untimed
+        if any(isinstance(stage, Adam) for stage in self.options.get("stages", ())):
+            torch.optim.Adam([torch.zeros(())])  # the first in a process takes seconds to load: keep that untimed
         try:
             return self._record(solve(self.problem, self.model, seed=self.seed, **self.options), test_points)
         except Exception:

@@ -31,7 +31,7 @@ def test_a_fit_is_the_same_for_any_container():
     u, fits = np.sin(2 * pi * x), []
     for column in (u, u[:, None], list(u), pd.Series(u)):
         problem = pk.Problem(LINE, ["u"], [pk.Observations({"x": x, "u": column})])
-        fits.append(pk.solve(problem, tolerance=1e-6, progress=False).predict(x=fresh)["u"])
+        fits.append(pk.solve(problem, tolerance=1e-7, progress=False).predict(x=fresh)["u"])
     assert all((fit == fits[0]).all() for fit in fits)
     np.testing.assert_allclose(fits[0], np.sin(2 * pi * fresh), atol=1e-5)
 

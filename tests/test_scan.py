@@ -179,6 +179,14 @@ def test_smooth_data_have_no_features(name):
     assert getattr(pk.problems, name)().problem.features == ()
 
 
+def test_the_rounding_of_terms_that_cancel_is_no_feature():
+    def heat(u_t, u_xx, x, t):
+        bell = torch.exp(-10 * x**2 / (t + 0.1)) / (t + 0.1) ** 3
+        return u_t - u_xx / 10 + (0.3 * bell * (x + t) - 0.1 * bell * x * 3 - 0.3 * t * bell)
+
+    assert problem_of(ROD, pk.Equation(heat)).features == ()
+
+
 def test_a_table_is_not_called_off_its_place():
     table = RegularGridInterpolator([[-1, 1]], [0.0, 1.0])  # it raises outside its range
     source = pk.Equation(lambda u, u_xx: u_xx + 0 * u)

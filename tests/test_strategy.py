@@ -114,7 +114,7 @@ def test_the_search_ends_when_nothing_is_worth_its_work():
 
 
 def test_the_default_effort_ends_a_slow_descent():
-    stop, rounds = run(Offer(0, 1, 1.1), tolerance=1e-12)
+    stop, rounds = run(Offer(0, 1, 1.2), tolerance=1e-12)
     assert stop.reason == "time limit" and rounds == [(1, 121)]
 
 

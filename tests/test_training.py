@@ -308,9 +308,8 @@ def test_a_default_network_goes_on_growing_and_the_users_own_does_not(tmp_path):
         enough = lambda so_far: len(set(so_far.history["parameters"])) > 1
         return set(solve(model=model, tolerance=1e-15, callbacks=enough).history["parameters"])
 
-    solve(strategy=pk.Strategy([pk.strategy.Network(("tanh",), size=12)], []), tolerance=1e-2).save(
-        tmp_path / "default.pk"
-    )
+    small = pk.Strategy([pk.strategy.Network(("tanh",), size=12)], [])
+    solve(strategy=small, tolerance=1e-2).save(tmp_path / "default.pk")
     assert len(sizes(pk.load(tmp_path / "default.pk").model)) > 1
     assert len(sizes(solve(model=pk.nn.MLP([1, 3, 1]), stages=pk.Adam(0)).model)) == 1
 

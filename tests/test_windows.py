@@ -45,7 +45,7 @@ def test_a_coupled_system_that_amplifies_errors():
         pk.Box(t=(0, 1)), ["u", "v"], [pk.Equation(coupled), pk.Initial(u=0, v=0, u_t=9.259, v_t=9.259)]
     )
     strategy = pk.Strategy([TimeWindows()], among(Network(("sine", "tanh"), 2.0, 150)).candidates)
-    found = pk.solve(problem, strategy=strategy, tolerance=1e-3, progress=False).predict(t=1)
+    found = pk.solve(problem, strategy=strategy, tolerance=1e-4, progress=False).predict(t=1)
     assert [found["u"], found["v"]] == pytest.approx([0.816962, -2.138239], rel=1e-3)
 
 

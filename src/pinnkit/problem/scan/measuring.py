@@ -72,7 +72,8 @@ class _Spot:
 def _spots(signals: Signals, points: np.ndarray, seeds: np.ndarray) -> list[_Spot | None]:
     both, columns = np.concatenate([seeds, points]), range(points.shape[1])
     measures = np.stack([_roughness(signals, both, column) for column in columns], axis=3)
-    # What is as rough at ordinary points, as waves and rounding are, is no feature.
+    # What is as rough at ordinary points, as waves are, is no feature. Rounding there shows at the finest scale.
+    measures[0] *= measures[0] > 1e4 * measures[0, :, : len(seeds), :, -1:].max(axis=(1, 2), keepdims=True)
     measures[0] *= measures[0] > 10 * np.quantile(measures[0, :, : len(seeds)], 0.75, axis=1, keepdims=True)
     measures, sizes = measures[:, :, len(seeds) :], measures[0, :, len(seeds) :]
     background = np.ptp(np.quantile(np.nan_to_num(signals(seeds)), [0.2, 0.8], axis=1), axis=0)

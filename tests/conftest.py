@@ -8,7 +8,7 @@ import pytest
 import torch
 
 matplotlib.use("Agg")
-torch.set_num_threads(1)  # the tests run two at a time
+torch.set_num_threads(1)  # each core runs tests of its own
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 sys.path.append(str(Path(__file__).parent))  # for mock_device, which pytest's import mode would not find
 

@@ -28,12 +28,15 @@ def test_it_stops_by_itself_near_rounding():
 
 def test_a_fit_is_the_same_for_any_container():
     x, fresh = np.linspace(0, 1, 20), np.linspace(0, 1, 101)
-    u, fits = np.sin(2 * pi * x), []
-    for column in (u, u[:, None], list(u), pd.Series(u)):
+    u = np.sin(2 * pi * x)
+
+    def fit(column, tolerance):
         problem = pk.Problem(LINE, ["u"], [pk.Observations({"x": x, "u": column})])
-        fits.append(pk.solve(problem, tolerance=1e-7, progress=False).predict(x=fresh)["u"])
-    assert all((fit == fits[0]).all() for fit in fits)
-    np.testing.assert_allclose(fits[0], np.sin(2 * pi * fresh), atol=1e-5)
+        return pk.solve(problem, tolerance=tolerance, progress=False).predict(x=fresh)["u"]
+
+    rough = fit(u, 1e-2)
+    assert all((fit(column, 1e-2) == rough).all() for column in (u[:, None], list(u), pd.Series(u)))
+    np.testing.assert_allclose(fit(u, 1e-7), np.sin(2 * pi * fresh), atol=1e-5)
 
 
 def test_a_fast_oscillation_with_no_source():

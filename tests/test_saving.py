@@ -172,10 +172,10 @@ def beam(load):
     return pk.Problem(box, "theta", [pk.Equation(lambda theta, theta_ss: theta_ss - load * torch.cos(theta)), *ends])
 """
     exec(statement, scope := {})
-    pk.solve(scope["beam"](1), progress=False).save(tmp_path / "beam.pk")
+    pk.solve(scope["beam"](1), tolerance=1e-6, progress=False).save(tmp_path / "beam.pk")
     script = """
 first = pk.load(sys.argv[1])
-print(*(s.predict(s=1.0)["theta"] for s in (first, pk.solve(beam(2), first.model, progress=False))))
+print(*(s.predict(s=1.0)["theta"] for s in (first, pk.solve(beam(2), first.model, tolerance=1e-6))))
 """
     output = subprocess.check_output([sys.executable, "-c", statement + script, tmp_path / "beam.pk"])
     assert list(map(float, output.split())) == pytest.approx([-0.461352, -0.781750], abs=1e-6)

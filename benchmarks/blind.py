@@ -30,7 +30,8 @@ def _trajectory(rates, start, end):
         max_step=end / 2000,
         dense_output=True,
     ).sol
-    return {name: lambda t, row=row: path(np.asarray(t))[row] for row, name in enumerate(start)}
+    component = lambda row: lambda t: path(np.asarray(t))[row]
+    return {name: component(row) for row, name in enumerate(start)}
 
 
 def _profile(slopes, ends, length, guess):

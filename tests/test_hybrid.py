@@ -120,6 +120,8 @@ def test_refining_from_3_to_200_cells_never_jumps():
         solution = solve(problem, refined.model, pk.GaussNewton(8))
     assert solution.network.layers[0].grid == 200
     assert pk.problems.Case(problem, {"u": exact}).error(solution) < 1e-4
+    doubled = pk.problems.Case(problem, {"u": lambda x, y, factor=2: factor * exact(x, y)})
+    assert doubled.error(solution) == pytest.approx(0.5, abs=1e-4)
 
 
 def test_a_regrid_without_a_kan_fails_before_training():

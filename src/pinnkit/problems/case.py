@@ -45,5 +45,6 @@ class Case:
     ) -> tuple[np.ndarray, np.ndarray]:
         """A field's predicted and true values at a flat list of points."""
         found = solution.predict(**coordinates)[field]
-        arguments = {name: coordinates[name] for name in parameter_defaults(self.exact[field])}
+        has_default = parameter_defaults(self.exact[field])
+        arguments = {name: coordinates[name] for name in has_default if name in coordinates or not has_default[name]}
         return found, call_on_arrays(self.exact[field], arguments, len(found))

@@ -245,13 +245,16 @@ def poisson_cg():
     return HardCase(problem, comsol("poisson_boltzmann2d.dat", "u"), 1.2e-4, 60, exact=False)
 
 
+def many_material_tables():
+    return np.loadtxt(data_file("poisson_a_coef.dat")), np.loadtxt(data_file("poisson_f_coef.dat")).reshape(5, 5, 2, 2)
+
+
 def poisson_ms():
     """PINNacle's Poisson2d-MS, repaired: the flux is continuous between its 25 materials. Each has a field.
 
     The truth is from many_materials.py, which needs scikit-fem when the error is first asked for.
     """
-    a = np.loadtxt(data_file("poisson_a_coef.dat"))
-    f = np.loadtxt(data_file("poisson_f_coef.dat")).reshape(5, 5, 2, 2)
+    a, f = many_material_tables()
     square, names = pk.Box(x=(-10, 10), y=(-10, 10)), {(i, j): f"u{i}{j}" for i, j in product(range(5), repeat=2)}
 
     def conduction(i, j):

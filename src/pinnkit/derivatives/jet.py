@@ -31,7 +31,28 @@ class Outer:
         return torch.bmm(self.left.permute(1, 2, 0), self.right.transpose(0, 1))
 
 
-Rows = Callable[[Tensor], Sequence[Tensor | Outer]]
+@dataclass(frozen=True)
+class Local:
+    """Each point's gradient in one of `count` equal groups of parameters, which is its entry of `owners`.
+
+    The groups follow one another, from the parameter that this is recorded for. The other gradients are zero.
+    """
+
+    owners: Tensor
+    block: Tensor
+    count: int
+
+    @property
+    def size(self) -> int:
+        return self.count * self.block.shape[1]
+
+    def dense(self) -> Tensor:
+        out = self.block.new_zeros(len(self.block), self.count, self.block.shape[1])
+        out[torch.arange(len(out), device=out.device), self.owners] = self.block
+        return out
+
+
+Rows = Callable[[Tensor], Sequence[Tensor | Outer | Local]]
 
 
 @dataclass(frozen=True)

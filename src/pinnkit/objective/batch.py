@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pinnkit.derivatives import Outer, Tape, pointwise_slopes
+from pinnkit.derivatives import Local, Outer, Tape, pointwise_slopes
 from pinnkit.geometry import Points
 from pinnkit.geometry.quadrature import quadrature
 from pinnkit.model import Evaluation, FieldModel, Outputs
@@ -134,7 +134,7 @@ class Batch:
         """The residuals times `factor`, and their Jacobian as (component, columns, block) items to be summed.
 
         `parameters` gives the columns of each trained parameter, by its id. If `factored`, a weight matrix's block
-        is left as an `Outer`.
+        is left as an `Outer`, and that of pieces as a `Local`.
         """
         tape: Tape = []
         with torch.enable_grad():
@@ -152,12 +152,15 @@ class Batch:
                         blocks = record.rows(cotangent)
                     for parameter, block in zip(record.parameters, blocks, strict=True):
                         if id(parameter) in parameters:
-                            yield component, parameters[id(parameter)], self._by_row(block, factored)
+                            columns = parameters[id(parameter)]
+                            if isinstance(block, Local):
+                                columns = slice(columns.start, columns.start + block.size)
+                            yield component, columns, self._by_row(block, factored)
 
         return residuals.detach(), items()
 
-    def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
-        if isinstance(block, Outer):
+    def _by_row(self, block: Tensor | Outer | Local, factored: bool) -> Tensor | Outer | Local:
+        if isinstance(block, Outer | Local):
             return block if factored else block.dense().flatten(1)
         return block.reshape(len(self.points), -1)
 
@@ -193,7 +196,10 @@ class IntegralBatch(Batch):
     def combine(self, values: Mapping[Quantity, Tensor]) -> Tensor:
         return super().combine(values) @ self.rule[:, None] - self.value
 
-    def _by_row(self, block: Tensor | Outer, factored: bool) -> Tensor | Outer:
+    def _by_row(self, block: Tensor | Outer | Local, factored: bool) -> Tensor | Outer | Local:
+        if isinstance(block, Local):  # it then has a line for each piece, and all belong to the one row
+            total = block.block.new_zeros(block.count, block.block.shape[1]).index_add_(0, block.owners, block.block)
+            return Local(torch.arange(len(total), device=total.device), total, len(total)) if factored else total.view(1, -1)
         if isinstance(block, Outer):
             total = Outer(block.left.flatten(0, 1)[:, None], block.right.flatten(0, 1)[:, None]).dense()
             identity = torch.eye(total.shape[2], dtype=total.dtype, device=total.device)

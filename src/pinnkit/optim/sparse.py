@@ -1,0 +1,238 @@
+"""A Jacobian whose parameters fall into many small groups, of which each row touches few. A group is an *element*.
+
+A row that touches two elements, with parts a and b, is split by a new variable λ, its *link*:
+(a + b)² = min 2(a + λ)² + 2(b − λ)². One that touches k has a chain of k − 1 links. The parameters of an element then
+meet only its own links, and are eliminated for all elements at once. That leaves a matrix in the links alone, which
+is far smaller than JᵀJ, and `frontal.py` factors it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.optim.frontal import Dissection, FrontalFactor
+from pinnkit.optim.jacobian import Jacobian
+
+_ENTRIES_AT_ONCE = 2**19
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A dense `block` whose lines are added at these `rows`, each in the columns of one of `count` equal elements.
+
+    Those start at the column `first`. With no `owners`, the block lies in the `first` columns for all rows.
+    """
+
+    rows: np.ndarray
+    block: Tensor
+    first: int
+    owners: np.ndarray | None = None
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """Elements of one width and of about one height, padded to the same. Padding points one past the last row.
+
+    lines, signs, ranks: for each of an element's links, the line that it enters, its sign there, and its variable.
+    """
+
+    elements: np.ndarray
+    columns: Tensor
+    blocks: Tensor
+    rows: Tensor
+    scales: Tensor
+    common: Tensor  # the rows that bring their common columns here
+    lines: Tensor
+    signs: Tensor
+    ranks: Tensor
+
+
+class Pattern:
+    """Where the entries lie. It serves any Jacobian whose entries differ only in their values."""
+
+    def __init__(self, entries: Sequence[Entries], height: int, width: int) -> None:
+        self.height, self.width = height, width
+        local = [own for own in entries if own.owners is not None]
+        groups = sorted({(own.first, own.count, own.block.shape[1]) for own in local})
+        self.firsts = np.concatenate([first + size * np.arange(count) for first, count, size in groups])
+        self.widths = np.concatenate([np.full(count, size) for _, count, size in groups])
+        is_local = np.zeros(width, dtype=bool)
+        for first, count, size in groups:
+            is_local[first : first + count * size] = True
+        self.common, count = np.flatnonzero(~is_local), len(self.firsts)
+
+        # A part is one row's line in one element.
+        keys = [own.rows * count + own.owners + np.searchsorted(self.firsts, own.first) for own in local]
+        parts, self.parts_of_entries = np.unique(np.concatenate(keys), return_inverse=True)
+        self.rows, self.elements = np.divmod(parts, count)
+        self.touched = np.bincount(self.rows, minlength=height)
+        self.heights = np.bincount(self.elements, minlength=count)
+        self.lines = _places(self.elements)
+        self.linked = np.flatnonzero(self.rows[1:] == self.rows[:-1])  # the parts that have a link to the next
+        pairs = np.c_[self.elements[self.linked], self.elements[self.linked + 1]]
+        self.dissection, self.links = Dissection(count, pairs, len(self.common)), np.bincount(pairs.ravel(), None, count)
+
+    @property
+    def operations(self) -> float:
+        """Of one factorisation."""
+        widths, links = self.widths.astype(float), self.links + len(self.common)
+        own = 2 * self.heights * widths**2 + widths**3 / 3 + widths * links * (widths + 2 * links)
+        return float(own.sum()) + self.dissection.operations
+
+    @property
+    def bytes(self) -> float:
+        """For the Jacobian, twice, and its factor."""
+        links = self.links + len(self.common)
+        own = self.widths * (2.2 * self.heights + self.widths + links) + links**2
+        return 8.0 * (own.sum() + self.dissection.entries + 2 * self.height * len(self.common))
+
+    def stacked(self) -> Iterator[np.ndarray]:
+        order = np.lexsort((self.links, self.heights, self.widths))
+        heights, widths, start = self.heights[order], self.widths[order], 0
+        while start < len(order):
+            is_alike = (widths[start:] == widths[start]) & (heights[start:] <= 1.25 * heights[start] + 16)
+            count = min(int(is_alike.sum()), 1 + _ENTRIES_AT_ONCE // int(widths[start] * (heights[start] + 1)))
+            yield order[start : (start := start + count)]
+
+
+def _places(groups: np.ndarray) -> np.ndarray:
+    """Each item's number within its group."""
+    order, places = np.argsort(groups, kind="stable"), np.empty_like(groups)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
+class SparseJacobian(Jacobian):
+    """The sum of some entries, with each row multiplied by its weight."""
+
+    def __init__(self, entries: Sequence[Entries], pattern: Pattern, weights: Tensor | None = None) -> None:
+        super().__init__(pattern.height, pattern.width, entries[0].block.device)
+        self.pattern, self.common, tensor = pattern, self.zeros(self.height + 1, len(pattern.common)), self._tensor
+        weights = self.zeros(self.height) + 1 if weights is None else weights
+        stacks, tops, used = list(pattern.stacked()), np.zeros_like(pattern.heights), dict[int, int]()
+        heights = [max(int(pattern.heights[elements].max()), 1) for elements in stacks]
+        for elements, height in zip(stacks, heights, strict=True):
+            width = int(pattern.widths[elements[0]])
+            tops[elements] = used.get(width, 0) + height * np.arange(len(elements))
+            used[width] = used.get(width, 0) + height * len(elements)
+        stores = {width: self.zeros(count, width) for width, count in used.items()}
+        places, done = tops[pattern.elements] + pattern.lines, 0
+        for own in entries:
+            rows = tensor(own.rows)
+            block = torch.mul(own.block, weights[rows, None], out=stores[next(iter(used))].new_empty(own.block.shape))
+            if own.owners is None:
+                first = int(np.searchsorted(pattern.common, own.first))
+                self.common[:, first : first + block.shape[1]].index_add_(0, rows, block)
+            else:
+                parts = pattern.parts_of_entries[done : (done := done + len(rows))]
+                stores[block.shape[1]].index_add_(0, tensor(places[parts]), block)
+        self.stacks = list(self._stacks(stacks, heights, tops, stores))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _stacks(
+        self, stacks: list[np.ndarray], heights: list[int], tops: np.ndarray, stores: dict[int, Tensor]
+    ) -> Iterator[_Stack]:
+        pattern, dissection = self.pattern, self.pattern.dissection
+        ends = np.concatenate([pattern.linked, pattern.linked + 1])
+        ranks, signs = np.tile(dissection.ranks, 2), np.repeat([1.0, -1.0], len(pattern.linked))
+        order = np.lexsort((ranks, pattern.elements[ends]))
+        by_link = np.append(pattern.lines[ends][order], 0), np.append(signs[order], 0), np.append(ranks[order], -1)
+        order = np.argsort(pattern.elements, kind="stable")
+        rows, is_first = np.append(pattern.rows[order], self.height), np.diff(pattern.rows, prepend=-1) > 0
+        common = np.where(np.append(is_first[order], False), rows, self.height)
+        by_line = rows, np.sqrt(np.append(pattern.touched, 0))[rows], common
+
+        def padded(counts: np.ndarray, elements: np.ndarray, length: int, arrays: Sequence[np.ndarray]) -> list[Tensor]:
+            own, starts = np.arange(length), (np.cumsum(counts) - counts)[elements, None]
+            return [self._tensor(array[np.where(own < counts[elements, None], starts + own, -1)]) for array in arrays]
+
+        for elements, height in zip(stacks, heights, strict=True):
+            width, top = int(pattern.widths[elements[0]]), int(tops[elements[0]])
+            yield _Stack(
+                elements,
+                self._tensor(pattern.firsts[elements, None] + np.arange(width)),
+                stores[width][top : top + height * len(elements)].view(-1, height, width),
+                *padded(pattern.heights, elements, height, by_line),
+                *padded(pattern.links, elements, int(pattern.links[elements].max()), by_link),
+            )
+
+    @cached_property
+    def common_columns(self) -> Tensor:
+        return self._tensor(self.pattern.common)
+
+    def times(self, step: Tensor) -> Tensor:
+        out = self.common @ step[self.common_columns]
+        for own in self.stacks:
+            out.index_add_(0, own.rows.flatten(), (step[own.columns][:, None] @ own.blocks.mT).flatten())
+        return out[:-1]
+
+    def transposed_times(self, residual: Tensor) -> Tensor:
+        out, residual = self.zeros(self.width), torch.cat([residual, self.zeros(1)])
+        out[self.common_columns] = residual @ self.common
+        for own in self.stacks:
+            out[own.columns] = (residual[own.rows][:, None] @ own.blocks)[:, 0]
+        return out
+
+    @property
+    def gram(self) -> Tensor:
+        raise NotImplementedError("A sparse Jacobian is solved by a SparseFactor.")
+
+    @cached_property
+    def trace(self) -> Tensor:
+        return sum((own.blocks.square().sum() for own in self.stacks), self.common.square().sum())
+
+
+class SparseFactor:
+    """(JᵀJ + damping)⁻¹, to the accuracy that squaring J leaves. Each diagonal entry grows by the share `guard`."""
+
+    def __init__(self, jacobian: SparseJacobian, damping: Tensor | float, guard: float) -> None:
+        self.jacobian, self.local, pattern = jacobian, [], jacobian.pattern
+        shared, elements = len(pattern.common), dict[int, Tensor]()
+        for own in jacobian.stacks:
+            blocks, count = own.blocks * own.scales[..., None], own.lines.shape[1]
+            gram = blocks.mT @ blocks
+            gram.diagonal(dim1=1, dim2=2).mul_(1 + guard).add_(damping + 1e-150)
+            upper, failure = torch.linalg.cholesky_ex(gram.mT, upper=True)
+            upper.diagonal(dim1=1, dim2=2).masked_fill_(failure[:, None] != 0, torch.nan)
+            lines = own.lines[..., None]
+            coupling = blocks.gather(1, lines.expand(-1, -1, blocks.shape[2])).mul_(own.signs[..., None])
+            matrix = (lines == lines.mT) * (own.signs[..., None] * own.signs[:, None])
+            if shared:
+                common = jacobian.common[own.common] * own.scales[..., None]
+                at_links = common.gather(1, lines.expand(-1, -1, shared)) * own.signs[..., None]
+                coupling = torch.cat([coupling, common.mT @ blocks], dim=1)
+                matrix = torch.cat([torch.cat([matrix, at_links], 2), torch.cat([at_links.mT, common.mT @ common], 2)], 1)
+            matrix.diagonal(dim1=1, dim2=2).mul_(1 + guard)
+            coupling = torch.linalg.solve_triangular(upper.mT, coupling.mT, upper=False).mT
+            matrix.baddbmm_(coupling, coupling.mT, alpha=-1)
+            for element, one, links in zip(own.elements.tolist(), matrix, pattern.links[own.elements], strict=True):
+                kept = np.r_[:links, count : count + shared]
+                elements[element] = one[kept][:, kept] if shared else one[:links, :links]
+            last = torch.arange(-shared, 0, device=jacobian.device).expand(len(blocks), -1) + pattern.dissection.size
+            self.local.append((upper, coupling, torch.cat([own.ranks % (pattern.dissection.size + 1), last], dim=1)))
+        alone = jacobian.common[:-1][torch.as_tensor(pattern.touched == 0, device=jacobian.device)]
+        common = alone.T @ alone
+        common.diagonal().add_(damping + 1e-150)
+        self.links = FrontalFactor(pattern.dissection, [elements.pop(n) for n in range(len(elements))], common, guard)
+
+    def __call__(self, vector: Tensor) -> Tensor:
+        jacobian, size, halves = self.jacobian, self.jacobian.pattern.dissection.size, []
+        links, out = jacobian.zeros(size + 1, 1), torch.empty_like(vector)
+        common = slice(size - len(jacobian.common_columns), size)
+        links[common, 0] = vector[jacobian.common_columns]
+        for own, (upper, coupling, ranks) in zip(jacobian.stacks, self.local, strict=True):
+            halves.append(torch.linalg.solve_triangular(upper.mT, vector[own.columns][..., None], upper=False).mT)
+            links.index_add_(0, ranks.flatten(), (halves[-1] @ coupling.mT).view(-1, 1), alpha=-1)
+        links = self.links.solve(links)[:, 0]
+        out[jacobian.common_columns] = links[common]
+        for own, (upper, coupling, ranks), half in zip(jacobian.stacks, self.local, halves, strict=True):
+            half = half - links[ranks][:, None] @ coupling
+            out[own.columns] = torch.linalg.solve_triangular(upper, half.mT, upper=True)[..., 0]
+        return out

@@ -1,0 +1,1 @@
+"""Adaptive training of pieces."""

@@ -12,6 +12,7 @@ CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 # Each peer, with the packages that it imports but does not declare.
 PEERS = ["deepxde jax flax optax", "pina-mathlab", "scimba", "pykan scikit-learn pandas pyyaml tqdm", "jaxkan"]
+PEERS += ["fastlsq", "pyrfm", "scikit-fem"]
 
 
 def add_environment_option(parser):
@@ -21,7 +22,10 @@ def add_environment_option(parser):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_environment_option(parser)
-    folder = parser.parse_args().env
+    peers = {peer.split()[0]: peer.split() for peer in PEERS}
+    parser.add_argument("names", nargs="*", choices=list(peers), help="only these peers")
+    options = parser.parse_args()
+    folder, names = options.env, options.names or list(peers)
     venv.create(folder, with_pip=True, symlinks=True)
 
     def install(*arguments):
@@ -32,8 +36,8 @@ def main():
     torch = "torch==2.13.0+cpu" if sys.platform == "linux" else "torch"
     if not (install(torch) or install(torch, "--index-url", CPU_INDEX)) or not install("scipy"):
         sys.exit("The CPU build of torch, or SciPy, could not be installed.")
-    missing = [peer.split()[0] for peer in PEERS if not install(*peer.split())]
-    print(f"Not installed, as the tables will say: {', '.join(missing)}" if missing else f"Every peer is in {folder}")
+    missing = [name for name in names if not install(*peers[name])]
+    print(f"Not installed, as the tables will say: {', '.join(missing)}" if missing else f"The peers are in {folder}")
 
 
 if __name__ == "__main__":

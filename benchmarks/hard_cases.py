@@ -140,7 +140,7 @@ def balls():
 
 
 def helmholtz():
-    """A smooth problem on a square. The time is half of what FastLSQ takes, which peers/steady.py measures."""
+    """A smooth problem on a square. Its time is a rough guide: peers/steady.py sets it beside that of FastLSQ."""
     at = uniform(x=(-1, 1), y=(-1, 1))
     truth = Truth(at, {"u": np.sin(np.pi * at["x"]) * np.sin(4 * np.pi * at["y"])})
     return HardCase(pk.problems.helmholtz().problem, truth, 1e-7, 0.09)

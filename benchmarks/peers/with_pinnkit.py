@@ -1,6 +1,8 @@
 """pinnkit, on its own statement of each problem."""
 
 import copy
+import math
+import time
 
 import torch
 from statements import DEGREE, GRID, STEP_WIDTHS
@@ -33,3 +35,23 @@ def step(laps, compile):
     stage, problem = pk.Adam(laps.rounds * laps.steps, compile=compile), pk.Problem(burgers.domain, ["u"], terms)
     history = pk.solve(problem, network, [stage], seed=laps.seed, dtype=torch.float32, progress=False).history
     laps.ends, laps.parameters = history["seconds"][laps.steps - 1 :: laps.steps].tolist(), history[-1]["parameters"]
+
+
+def steady(problem, seed, goal, tolerance, seconds):
+    """The time at which the true error is first within `goal`, or infinity, and the least error of the run."""
+    from hard_cases import CASES
+
+    started, reached, least = time.perf_counter(), math.inf, math.inf
+    case = CASES[problem]()
+
+    def measure(solution):
+        nonlocal started, reached, least
+        before = time.perf_counter()
+        least = min(least, case.error(solution))
+        if least <= goal:
+            reached = min(reached, before - started)
+        started += time.perf_counter() - before
+        return least <= goal
+
+    pk.solve(case.problem, tolerance=tolerance, seconds=seconds, seed=seed, progress=False, callbacks=measure)
+    return reached, least

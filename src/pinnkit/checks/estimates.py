@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit.checks.enrichment import enrichment
 from pinnkit.checks.error_equation import Correction, ErrorEquation
 from pinnkit.geometry import Points
 from pinnkit.inference.posterior import Posterior
 from pinnkit.model import FieldModel, Model, Size, Window, chunks
 from pinnkit.objective import expression_batch, unit_size
+from pinnkit.pieces import has_pieces, obstacle_to_pieces
 from pinnkit.problem import Bound, Constraint, Part, Problem
 
 
@@ -70,6 +72,8 @@ class FromResiduals:
     def of(problem: Problem, model: Model, rng: np.random.Generator, richness: float) -> "FromResiduals":
         if model.edges:
             return FromResiduals(model, list(corrections_by_window(problem, model, rng, richness)))
+        if has_pieces(model.windows[0]) and not obstacle_to_pieces(problem):
+            return FromResiduals(model, [enrichment(problem, model.windows[0], rng, richness)])
         return FromResiduals(model, [ErrorEquation(problem, model.windows[0], rng, richness).correction()])
 
     @with_gradients

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pinnkit.decomposition import sample_pieces
 from pinnkit.geometry import TIME, Place, Points
 from pinnkit.inference.result import Result
 from pinnkit.objective import estimate_sizes
@@ -65,12 +66,15 @@ class Measure:
             self.reach = self._varying_reach(rng)
             for column in np.flatnonzero(problem.domain.is_endless).tolist():
                 samplers[column] = _Windowed(problem.centre[column], self.reach * problem.spread[column])
-        samples = {}
+        samples, in_pieces = {}, sample_pieces(problem, model.windows[0], rng) if not model.edges else {}
         for region in dict.fromkeys(map(problem.region, problem.fields)):
             place: Place = region
             if not model.is_whole:
                 place = region.during(problem.axes.columns(TIME)[0], model.edges[0], model.reached)
             points, weights = problem.graded_sample(_POINTS, rng, place, samplers)
+            if region in in_pieces:  # each sample stands for half of the region
+                coordinates, masses = in_pieces[region]
+                points, weights = Points.concatenate([points, Points.inside(coordinates)]), np.r_[weights, masses * len(weights)]
             is_near = reaches(problem, points.coordinates) <= self.reach
             samples[region] = points[is_near], weights[is_near], result.model_values(points.coordinates[is_near])
         self.samples = {f: Sample(*own[:2], own[2][f]) for f in problem.fields if (own := samples[problem.region(f)])}

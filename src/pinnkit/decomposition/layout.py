@@ -7,15 +7,40 @@ import numpy as np
 
 from pinnkit.decomposition.points import Spread, spread_over
 from pinnkit.geometry import Box, Domain
-from pinnkit.model import Branch
-from pinnkit.nn import Partition
+from pinnkit.model import Branch, FieldModel
+from pinnkit.nn import Partition, Pieces
 from pinnkit.problem import Problem
 
 SMALLEST = 2e-11  # a piece's length, over the coordinates' size: rounding would blur a smaller one
 _MOST_FIRST_PIECES = 2000
 _LONGEST = 2.5  # the ratio of a first piece's sides in space
 _PEAK_WIDTHS = 4.0
+_SAMPLE_POINTS = 2048
 _TRACE = (0, 8, 8, 8, 4)  # by axes: how many points along each side of a piece trace the boundary
+
+
+def pieces_of(branch: Branch) -> Pieces:
+    assert isinstance(branch.network, Pieces)
+    return branch.network
+
+
+def pieced_branches(model: FieldModel) -> list[Branch]:
+    """Those whose network has several pieces."""
+    return [b for b in model.branches if isinstance(b.network, Pieces) and len(b.network.partition) > 1]
+
+
+def sample_pieces(problem: Problem, model: FieldModel, rng: np.random.Generator) -> dict[Domain, tuple[np.ndarray, np.ndarray]]:
+    """For each region with pieces, random points in every one of them, and the share of the region that each has."""
+    samples = {}
+    for branch in (b for b in pieced_branches(model) if len(b.columns) == problem.axes.width):
+        layout, partition = Layout(problem, branch), pieces_of(branch).partition
+        count = max(6, _SAMPLE_POINTS // len(partition) // len(model.branches))
+        unit = rng.random((len(partition), count, layout.width))
+        points = layout.physical(partition.frames[:, :1] + partition.sizes[:, None] * unit).reshape(-1, layout.width)
+        is_in = layout.region.covers(points)
+        masses = np.repeat(partition.sizes.prod(axis=1), count)[is_in]
+        samples[layout.region] = points[is_in], masses / masses.sum()
+    return samples
 
 
 class Layout:
@@ -37,11 +62,12 @@ class Layout:
         """`(pieces, axes)`."""
         return partition.sizes > SMALLEST * (1 + np.abs(self.centre) / self.length)
 
-    def first(self) -> Partition:
+    def first(self, partition: Partition) -> Partition:
         """Cut at each wall and at each break in the data, then down to the width of each narrow feature."""
-        partition, planes = Partition.grid((1,) * self.width), list(self._planes())
+        partition, planes = self._framed(partition) if len(partition) > 1 else partition, list(self._planes())
         while len(partition) < _MOST_FIRST_PIECES:
-            cuts = self._nearest_planes(partition, [*planes, *self._walls(partition)])
+            cuts = self._nearest_planes(partition, self._walls(partition))
+            cuts = cuts if np.isfinite(cuts).any() else self._nearest_planes(partition, planes)
             if not np.isfinite(cuts).any():
                 break
             pieces = np.flatnonzero(np.isfinite(cuts).any(axis=1))
@@ -53,7 +79,7 @@ class Layout:
 
     def split(self, partition: Partition, marks: np.ndarray) -> Partition:
         """Halve the pieces along the axes that `(pieces, axes)` marks."""
-        trace = self._trace(partition)
+        trace = self._trace(partition) if marks.any() else None
         for axis in range(self.width):
             if len(pieces := np.flatnonzero(marks[:, axis])):
                 cuts = self._nearest_planes(partition, self._walls(partition, trace))[pieces, axis]
@@ -88,7 +114,9 @@ class Layout:
         points, normals = points[is_flat], np.rint(normals[is_flat])
         owners = partition.locate(points - 1e-13 * normals)
         steps = np.minimum(self.region.margin / self.length, 1e-3 * partition.sizes[owners])
-        rows = np.unique(np.c_[owners, normals, np.abs(normals) * points.round(12)], axis=0, return_index=True)[1]
+        keys = np.c_[owners, normals, np.abs(normals) * points.round(12)]
+        _, rows, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
+        rows = rows[counts >= min(2, self.width)]  # one point may be where a curve turns
         for point, normal, step in zip(points[rows], normals[rows], steps[rows], strict=True):
             yield point + normal * step + np.outer([-1, 1], 1e-13 * (normal == 0))
 
@@ -138,6 +166,11 @@ class Layout:
         np.minimum.at(low, owners, points - reach)
         np.maximum.at(high, owners, points + reach)
         has_boundary = np.isfinite(low[:, :1])
+        for sign, ends in ((-1, low), (1, high)):  # nor does it reach past a wall that no point lies beyond
+            furthest, wall = np.full((2, count, self.width), -np.inf)
+            np.maximum.at(furthest, owners, sign * points)
+            np.maximum.at(wall, owners, np.where(sign * normals > 1 - 1e-14, sign * points, -np.inf))
+            ends[:] = np.where(wall >= furthest - 1e-14, sign * wall, ends)
         for ends in product((0.0, 1.0), repeat=self.width):
             inner = partition.frames[:, 0] + np.clip(ends, 1e-5, 1 - 1e-5) * partition.sizes
             corners = partition.frames[:, 0] + np.array(ends) * partition.sizes

@@ -1,15 +1,15 @@
 """Points on a place within each of many boxes, spaced to suit each box however small it is."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 
-from pinnkit.geometry import Chart, Place, Points
+from pinnkit.geometry import Chart, Domain, Patches, Place, Points
 
 _EXCESS = 2.5  # irregular points, over the units that they must pin down
 _POOLS = (2, 8, 64)  # in multiples of the points that are wanted
@@ -18,11 +18,19 @@ _FINEST_CELL = 1e-13  # of a chart; one that is still large then lies across a b
 
 @dataclass(frozen=True)
 class Spread:
-    """`points`, each with the number of its box, and the share of that box or of a face of it that it stands for."""
+    """`points`, each with the number of its box, and the share of that box or of a face of it that it stands for.
+
+    Its entry of `masses` is proportional to its share of the whole place.
+    """
 
     points: Points
     boxes: np.ndarray
     shares: np.ndarray
+    volumes: np.ndarray | None = None  # of the boxes, in the place's dimension
+
+    @property
+    def masses(self) -> np.ndarray:
+        return self.shares if self.volumes is None else self.shares * self.volumes[self.boxes]
 
     @staticmethod
     def joined(parts: list["Spread"], width: int) -> "Spread":
@@ -59,25 +67,15 @@ def in_blocks(blocks: np.ndarray, free: np.ndarray, unit: np.ndarray) -> np.ndar
 def spread_over(place: Place, boxes: np.ndarray, count: int, sizes: np.ndarray | None = None) -> Spread:
     """About `count` points along each side of each of `(boxes, 2, columns)`, or of `sizes` if those are given."""
     width, sizes = boxes.shape[2], boxes[:, 1] - boxes[:, 0] if sizes is None else sizes
-    if place.dimension == width:
-        charts = [Chart(*boxes[0], 1.0, lambda block: (Points.inside(block), _covers(place)(block)))]
-        low, high = (np.array([ends(own) for own in zip(*_bounds(place, boxes), strict=True)]) for ends in (min, max))
-        return Spread.joined([*_on_block(Chart(low, high, 1.0, charts[0].carry), boxes, sizes, count)], width)
-    parts = []
-    for chart in place.own_charts:
+    charts, parts = place.own_charts, []
+    if place.dimension == width and not isinstance(place, Patches):
+        inside = place.covers if isinstance(place, Domain) else place.contains
+        everywhere = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+        charts = [Chart(*everywhere, 1.0, lambda block: (Points.inside(block), inside(block)))]
+    for chart in charts:
         is_flat = (chart.low <= chart.high).all()
-        parts += _on_block(chart, boxes, sizes, count) if is_flat else _on_curved(chart, boxes, sizes, count)
-    return Spread.joined(parts, width)
-
-
-def _covers(place: Place) -> Callable[[np.ndarray], np.ndarray]:
-    return getattr(place, "covers", place.contains)
-
-
-def _bounds(place: Place, boxes: np.ndarray) -> list[np.ndarray]:
-    """Corners whose hull holds the place."""
-    is_flat = all((chart.low <= chart.high).all() for chart in place.own_charts)
-    return [end for c in place.own_charts for end in (c.low, c.high)] if is_flat else [*boxes.reshape(-1, boxes.shape[2])]
+        parts += _on_block(chart, boxes, sizes, count) if is_flat else _on_curved(chart.smooth(), boxes, sizes, count)
+    return replace(Spread.joined(parts, width), volumes=(sizes / sizes.max(axis=0)).prod(axis=1) ** (place.dimension / width))
 
 
 def _slack(boxes: np.ndarray) -> np.ndarray:
@@ -112,10 +110,13 @@ def _on_curved(chart: Chart, boxes: np.ndarray, sizes: np.ndarray, count: int) -
     free, slack = chart.low != chart.high, _slack(boxes)
     dimension, whole = int(free.sum()), np.sort([chart.low, chart.high], axis=0)
     most = 1 / count / (4.0, 4.0, 1.0, 0.7)[dimension]  # a cell's extent, as a share of a box
-    probes = np.r_[np.full((1, dimension), 0.5), 0.5 + np.r_[np.eye(dimension), -np.eye(dimension)] * 0.499]
+    probes = np.r_[np.full((1, dimension), 0.4987), 0.5 + np.r_[np.eye(dimension), -np.eye(dimension)] * 0.499]
     cells = whole[None]
-    for axis in np.flatnonzero(free):  # a closed curve's ends say nothing of its size
-        cells = _cut(cells, np.full(len(cells), axis), np.full(len(cells), 8 if whole[1, axis] == 1 else 1))[0]
+    for axis, breaks in chart.breaks.items():
+        cells = np.repeat(cells, len(breaks) + 1, axis=0)
+        cells[:, :, axis] = np.resize(np.c_[np.r_[0, breaks], np.r_[breaks, 1]], (len(cells), 2))
+    for axis in np.flatnonzero(chart.low > chart.high):  # a closed curve's ends say nothing of its size
+        cells = _cut(cells, np.full(len(cells), axis), np.full(len(cells), 6))[0]
     pairs = np.indices((len(cells), len(boxes))).reshape(2, -1)
     while len(cells):
         points, kept = chart.carry(in_blocks(cells, free, probes).reshape(-1, len(free)))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from pinnkit.decomposition.layout import Layout
+from pinnkit.decomposition.layout import Layout, pieced_branches, pieces_of
 from pinnkit.decomposition.points import Spread, gauss_grid, in_blocks, pool
 from pinnkit.geometry import Points
 from pinnkit.model import Branch, FieldModel
-from pinnkit.nn import Partition, Pieces
+from pinnkit.nn import Partition
 from pinnkit.nn.sine_layer import harmonics
 from pinnkit.problem import Bound, Constraint, Part, Problem, Quantity, Term, identity
 from pinnkit.sampling import Sobol
@@ -21,11 +21,6 @@ _POOL = 6  # candidates for each point that is chosen on a face
 @dataclass(eq=False)
 class Seam(Term):
     """The term of the constraints that `solve` adds between pieces."""
-
-
-def pieced_branches(model: FieldModel) -> list[Branch]:
-    """Those whose network has several pieces."""
-    return [b for b in model.branches if isinstance(b.network, Pieces) and len(b.network.partition) > 1]
 
 
 def _leja(unit: np.ndarray, kept: np.ndarray, degree: int) -> np.ndarray:
@@ -70,11 +65,10 @@ def _on_faces(layout: Layout, partition: Partition, axis: int, degree: int) -> S
 
 def seams(problem: Problem, branch: Branch, degree: int) -> Iterator[tuple[Constraint, Spread]]:
     """For each axis, a constraint that is periodic over a step of rounding size across the faces, and its points."""
-    assert isinstance(branch.network, Pieces)
     layout = Layout(problem, branch)
     for axis, label in enumerate(problem.axes.labels):
         orders = [(field, order) for field in branch.fields for order in range(problem.order(field, axis))]
-        spread = _on_faces(layout, branch.network.partition, axis, degree)
+        spread = _on_faces(layout, pieces_of(branch).partition, axis, degree)
         if orders and len(spread.boxes):
             parts = [Part([Bound(identity, {"value": Quantity("derivative", f, (axis,) * n)})]) for f, n in orders]
             step = layout.rounding * (np.arange(layout.width) == axis)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,8 @@ class Chart:
     """`carry` takes uniform points between `low` and `high` to uniform points on a set of measure `size`.
 
     About `acceptance` of them are kept. An `extra` chart adds points where others already cover the place.
+    `breaks` holds, by column, the values at which `carry` jumps or turns a corner. The `heights` are the columns
+    that run from pole to pole of a sphere, where `carry` has the infinite slope of a square root.
     """
 
     low: np.ndarray
@@ -33,6 +35,8 @@ class Chart:
     carry: Callable[[np.ndarray], Carried]
     acceptance: float = 1.0
     extra: bool = False
+    breaks: Mapping[int, np.ndarray] = field(default_factory=dict)
+    heights: tuple[int, ...] = ()
 
     @staticmethod
     def block(low: np.ndarray, high: np.ndarray, normal: np.ndarray | float = 0.0) -> Chart:
@@ -42,6 +46,10 @@ class Chart:
     def unit(count: int, width: int, size: float, carry: Callable[[np.ndarray], Carried], share: float = 1) -> Chart:
         """A chart whose first `count` columns are plain numbers in (0, 1)."""
         return Chart((np.arange(width) < count).astype(float), np.zeros(width), size, carry, share)
+
+    def smooth(self) -> Chart:
+        """With angles in place of the heights, so that it is smooth and no longer uniform."""
+        return replace(self, carry=partial(_by_angles, self), heights=()) if self.heights else self
 
     def sifted(self, sift: Callable[[Points], Carried], share: float = 0.8) -> Chart:
         return replace(self, carry=partial(_sifted, self.carry, sift), acceptance=share * self.acceptance)
@@ -53,6 +61,10 @@ def all_kept(points: Points) -> Carried:
 
 def _as_drawn(normal: np.ndarray | float, block: np.ndarray) -> Carried:
     return all_kept(Points(block, np.zeros_like(block) + normal))
+
+
+def _by_angles(chart: Chart, block: np.ndarray) -> Carried:
+    return chart.carry(np.where(np.isin(range(block.shape[1]), chart.heights), np.sin(np.pi / 2 * block) ** 2, block))
 
 
 def _sifted(carry: Callable[[np.ndarray], Carried], sift: Callable[[Points], Carried], block: np.ndarray) -> Carried:

@@ -48,6 +48,8 @@ class Crossed(Place):
                 partial(self._carry, charts),
                 math.prod(chart.acceptance for chart in charts),
                 any(chart.extra for chart in charts),
+                {own[c]: at for chart, own in zip(charts, self.columns, strict=True) for c, at in chart.breaks.items()},
+                tuple(own[c] for chart, own in zip(charts, self.columns, strict=True) for c in chart.heights),
             )
             for charts in itertools.product(*(place.charts for place in self.places))
         ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -34,7 +34,10 @@ class Outline(Place):
 
     @property
     def charts(self) -> list[Chart]:
-        return [Chart.unit(1, 2, self.curves.lengths.sum(), self._carry)] if len(self.curves) else []
+        if not len(self.curves):
+            return []
+        stops = np.cumsum(self.curves.lengths)
+        return [replace(Chart.unit(1, 2, self.curves.lengths.sum(), self._carry), breaks={0: stops[:-1] / stops[-1]})]
 
     def _carry(self, block: np.ndarray) -> Carried:
         rows, s = _pick(self.curves.lengths, block[:, 0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -131,7 +132,8 @@ class Sphere(Place):
     @property
     def charts(self) -> list[Chart]:
         width = self.axes.width
-        return [Chart.unit(2 if width == 3 else width, width, width * self.ball.volume / self.ball.radius, self._carry)]
+        chart = Chart.unit(2 if width == 3 else width, width, width * self.ball.volume / self.ball.radius, self._carry)
+        return [replace(chart, heights=(0,) * (width == 3))]
 
     def _carry(self, block: np.ndarray) -> Carried:
         if self.axes.width == 3:  # Archimedes: the height on a sphere is uniform

@@ -9,6 +9,7 @@ from pinnkit.model.designs import (
     build_with,
     catalogue,
     coefficient_fields,
+    field_groups,
     networks_of,
     scale_outputs,
 )

@@ -14,7 +14,7 @@ from pinnkit.model.scaling import Size, apply_sizes
 from pinnkit.nn import HPKM, KAN, MLP
 from pinnkit.problem import Problem, Setting
 
-FAMILIES = ("mlp", "kan", "hybrid")
+FAMILIES = ("mlp", "kan", "hybrid", "pieces")
 _MANY_AXES = 12
 
 
@@ -124,7 +124,7 @@ def scale_outputs(network: nn.Module, factor: float) -> None:
         weight *= factor
 
 
-def _groups(problem: Problem) -> list[tuple[str, ...]]:
+def field_groups(problem: Problem) -> list[tuple[str, ...]]:
     groups: dict[object, list[str]] = {}
     for field, axes in problem.names.inputs.items():
         home = frozenset(axes), problem.region(field), problem.embedded.get(field)
@@ -140,7 +140,7 @@ def networks_of(maker: Any, setting: Setting, groups: Iterable[tuple[str, ...]],
 
 
 def build_with(problem: Problem, maker: Any, sizes: dict[str, Size], rng: np.random.Generator) -> FieldModel:
-    model = FieldModel(problem, networks_of(maker, problem, _groups(problem), int(rng.integers(2**62))), scaling=True)
+    model = FieldModel(problem, networks_of(maker, problem, field_groups(problem), int(rng.integers(2**62))), scaling=True)
     apply_sizes(problem, model, sizes)
     model.maker = maker
     return model
@@ -151,7 +151,7 @@ def build(
 ) -> FieldModel:
     """One network for the fields that share their axes, and a small one for each coefficient field."""
     networks: dict[tuple[str, ...], nn.Module] = {}
-    for fields in _groups(problem):
+    for fields in field_groups(problem):
         own, inputs, order = design, problem.network_width(fields[0]), max(map(problem.order, fields))
         if fields[0] in coefficient_fields(problem):
             own = _COEFFICIENT_MLP if design.activations else _COEFFICIENT_KAN

@@ -24,7 +24,7 @@ def entries_of(
         for component, span, block in gradients:
             rows = top + component * len(batch) + np.arange(len(batch))[points]
             if isinstance(block, Local) and block.count > 1:
-                rows = np.broadcast_to(rows, len(block.owners))  # the one row of an integral has a line in each piece
+                rows = np.resize(rows, len(block.owners))  # the one row of an integral has a line in each piece
                 entries.append(Entries(rows, block.block.double(), span.start, block.owners.cpu().numpy(), block.count))
             else:
                 dense = block.dense().flatten(1) if isinstance(block, Outer | Local) else block

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
 import torch
 from torch import Tensor
 
@@ -18,6 +19,8 @@ from pinnkit.optim.frontal import Dissection, FrontalFactor
 from pinnkit.optim.jacobian import Jacobian
 
 _ENTRIES_AT_ONCE = 2**19
+_GUARDS = (4e-15, 1e-12, 1e-8)
+_MOST_ITERATIONS = 12
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,14 @@ class _Stack:
 
 
 class Pattern:
-    """Where the entries lie. It serves any Jacobian whose entries differ only in their values."""
+    """Where the entries lie. It serves any Jacobian whose entries differ only in their values.
 
-    def __init__(self, entries: Sequence[Entries], height: int, width: int) -> None:
-        self.height, self.width = height, width
-        local = [own for own in entries if own.owners is not None]
+    The Jacobian's rows are those that the sparse matrix `mixing` makes of the entries' rows.
+    """
+
+    def __init__(self, entries: Sequence[Entries], mixing: "scipy.sparse.csc_array", width: int) -> None:
+        self.mixing, self.height, self.width = mixing, mixing.shape[0], width
+        local, height = [own for own in entries if own.owners is not None], self.height
         groups = sorted({(own.first, own.count, own.block.shape[1]) for own in local})
         self.firsts = np.concatenate([first + size * np.arange(count) for first, count, size in groups])
         self.widths = np.concatenate([np.full(count, size) for _, count, size in groups])
@@ -66,16 +72,27 @@ class Pattern:
             is_local[first : first + count * size] = True
         self.common, count = np.flatnonzero(~is_local), len(self.firsts)
 
-        # A part is one row's line in one element.
-        keys = [own.rows * count + own.owners + np.searchsorted(self.firsts, own.first) for own in local]
-        parts, self.parts_of_entries = np.unique(np.concatenate(keys), return_inverse=True)
-        self.rows, self.elements = np.divmod(parts, count)
+        # A part is one row's line in one element: the sum of some lines of the entries, each with its factor.
+        local.sort(key=lambda own: own.block.shape[1])
+        owners = np.concatenate([own.owners + np.searchsorted(self.firsts, own.first) for own in local])
+        terms = mixing[:, np.concatenate([own.rows for own in local])].tocoo()
+        keys, parts = np.unique(terms.row.astype(np.int64) * count + owners[terms.col], return_inverse=True)
+        self.rows, self.elements = np.divmod(keys, count)
         self.touched = np.bincount(self.rows, minlength=height)
         self.heights = np.bincount(self.elements, minlength=count)
         self.lines = _places(self.elements)
         self.linked = np.flatnonzero(self.rows[1:] == self.rows[:-1])  # the parts that have a link to the next
         pairs = np.c_[self.elements[self.linked], self.elements[self.linked + 1]]
         self.dissection, self.links = Dissection(count, pairs, len(self.common)), np.bincount(pairs.ravel(), None, count)
+        self.stacks, self.tops, end = list(self._stacked()), np.zeros_like(self.heights), 0
+        for elements in self.stacks:
+            self.tops[elements] = end + self.height_of(elements) * np.arange(len(elements))
+            end += self.height_of(elements) * len(elements)
+        places = (self.tops[self.elements] + self.lines)[parts]
+        self.sums = scipy.sparse.csr_array((terms.data, (places, terms.col)), shape=(end, len(owners)))
+
+    def height_of(self, stack: np.ndarray) -> int:
+        return max(int(self.heights[stack].max()), 1)
 
     @property
     def operations(self) -> float:
@@ -91,7 +108,7 @@ class Pattern:
         own = self.widths * (2.2 * self.heights + self.widths + links) + links**2
         return 8.0 * (own.sum() + self.dissection.entries + 2 * self.height * len(self.common))
 
-    def stacked(self) -> Iterator[np.ndarray]:
+    def _stacked(self) -> Iterator[np.ndarray]:
         order = np.lexsort((self.links, self.heights, self.widths))
         heights, widths, start = self.heights[order], self.widths[order], 0
         while start < len(order):
@@ -107,38 +124,50 @@ def _places(groups: np.ndarray) -> np.ndarray:
     return places
 
 
-class SparseJacobian(Jacobian):
-    """The sum of some entries, with each row multiplied by its weight."""
+def scratch(height: int, width: int, device: torch.device) -> Tensor:
+    """NumPy asks the system for huge pages, which are several times quicker to touch for the first time."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty((height, width)))
+    return torch.empty(height, width, dtype=torch.float64, device=device)
 
-    def __init__(self, entries: Sequence[Entries], pattern: Pattern, weights: Tensor | None = None) -> None:
+
+def mixed(matrix: "scipy.sparse.csr_array", lines: Tensor, first: int = 0) -> Tensor:
+    """The product, on the device of `lines`. Those are the rows from `first` on, and no others are needed."""
+    if not lines.numel():
+        return lines.new_zeros(matrix.shape[0], lines.shape[1])
+    arrays = matrix.indices.astype(np.int64) - first, matrix.indptr[:-1].astype(np.int64), matrix.data
+    indices, starts, factors = (torch.as_tensor(own, device=lines.device) for own in arrays)
+    return torch.nn.functional.embedding_bag(indices, lines, starts, mode="sum", per_sample_weights=factors)
+
+
+class SparseJacobian(Jacobian):
+    """The entries are used up, so that they and their sums are not all held at once."""
+
+    def __init__(self, entries: list[Entries], pattern: Pattern) -> None:
         super().__init__(pattern.height, pattern.width, entries[0].block.device)
-        self.pattern, self.common, tensor = pattern, self.zeros(self.height + 1, len(pattern.common)), self._tensor
-        weights = self.zeros(self.height) + 1 if weights is None else weights
-        stacks, tops, used = list(pattern.stacked()), np.zeros_like(pattern.heights), dict[int, int]()
-        heights = [max(int(pattern.heights[elements].max()), 1) for elements in stacks]
-        for elements, height in zip(stacks, heights, strict=True):
-            width = int(pattern.widths[elements[0]])
-            tops[elements] = used.get(width, 0) + height * np.arange(len(elements))
-            used[width] = used.get(width, 0) + height * len(elements)
-        stores = {width: self.zeros(count, width) for width, count in used.items()}
-        places, done = tops[pattern.elements] + pattern.lines, 0
-        for own in entries:
-            rows = tensor(own.rows)
-            block = torch.mul(own.block, weights[rows, None], out=stores[next(iter(used))].new_empty(own.block.shape))
-            if own.owners is None:
-                first = int(np.searchsorted(pattern.common, own.first))
-                self.common[:, first : first + block.shape[1]].index_add_(0, rows, block)
-            else:
-                parts = pattern.parts_of_entries[done : (done := done + len(rows))]
-                stores[block.shape[1]].index_add_(0, tensor(places[parts]), block)
-        self.stacks = list(self._stacks(stacks, heights, tops, stores))
+        self.pattern, common = pattern, self.zeros(pattern.mixing.shape[1], len(pattern.common))
+        for own in (own for own in entries if own.owners is None):
+            first = int(np.searchsorted(pattern.common, own.first))
+            common[:, first : first + own.block.shape[1]].index_add_(0, self._tensor(own.rows), own.block)
+        self.common = torch.cat([mixed(pattern.mixing.tocsr(), common), self.zeros(1, len(pattern.common))])
+        entries[:] = sorted((own for own in entries if own.owners is not None), key=lambda own: own.block.shape[1])
+        blocks, top = [], 0
+        while entries:  # those of one width at a time
+            width = entries[0].block.shape[1]
+            lines, done = scratch(sum(len(own.rows) for own in entries if own.block.shape[1] == width), width, self.device), 0
+            while done < len(lines):
+                block = entries.pop(0).block
+                lines[done : (done := done + len(block))] = block
+            for elements in (own for own in pattern.stacks if pattern.widths[own[0]] == width):
+                start, count = pattern.tops[elements[0]], pattern.height_of(elements) * len(elements)
+                blocks.append(mixed(pattern.sums[start : start + count], lines, top).view(len(elements), -1, width))
+            top += len(lines)
+        self.stacks = list(self._stacks(blocks))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
-    def _stacks(
-        self, stacks: list[np.ndarray], heights: list[int], tops: np.ndarray, stores: dict[int, Tensor]
-    ) -> Iterator[_Stack]:
+    def _stacks(self, blocks: list[Tensor]) -> Iterator[_Stack]:
         pattern, dissection = self.pattern, self.pattern.dissection
         ends = np.concatenate([pattern.linked, pattern.linked + 1])
         ranks, signs = np.tile(dissection.ranks, 2), np.repeat([1.0, -1.0], len(pattern.linked))
@@ -153,13 +182,12 @@ class SparseJacobian(Jacobian):
             own, starts = np.arange(length), (np.cumsum(counts) - counts)[elements, None]
             return [self._tensor(array[np.where(own < counts[elements, None], starts + own, -1)]) for array in arrays]
 
-        for elements, height in zip(stacks, heights, strict=True):
-            width, top = int(pattern.widths[elements[0]]), int(tops[elements[0]])
+        for elements, own in zip(pattern.stacks, blocks, strict=True):
             yield _Stack(
                 elements,
-                self._tensor(pattern.firsts[elements, None] + np.arange(width)),
-                stores[width][top : top + height * len(elements)].view(-1, height, width),
-                *padded(pattern.heights, elements, height, by_line),
+                self._tensor(pattern.firsts[elements, None] + np.arange(own.shape[2])),
+                own,
+                *padded(pattern.heights, elements, own.shape[1], by_line),
                 *padded(pattern.links, elements, int(pattern.links[elements].max()), by_link),
             )
 
@@ -193,7 +221,7 @@ class SparseFactor:
     """(JᵀJ + damping)⁻¹, to the accuracy that squaring J leaves. Each diagonal entry grows by the share `guard`."""
 
     def __init__(self, jacobian: SparseJacobian, damping: Tensor | float, guard: float) -> None:
-        self.jacobian, self.local, pattern = jacobian, [], jacobian.pattern
+        self.jacobian, self.damping, self.local, pattern = jacobian, damping, [], jacobian.pattern
         shared, elements = len(pattern.common), dict[int, Tensor]()
         for own in jacobian.stacks:
             blocks, count = own.blocks * own.scales[..., None], own.lines.shape[1]
@@ -236,3 +264,33 @@ class SparseFactor:
             half = half - links[ranks][:, None] @ coupling
             out[own.columns] = torch.linalg.solve_triangular(upper, half.mT, upper=True)[..., 0]
         return out
+
+
+def conjugate_gradients(factor: SparseFactor, residual: Tensor, enough: float = 1e-3) -> tuple[Tensor, Tensor]:
+    """The step to the least |r + Js|² + damping |s|², and the residual that it leaves.
+
+    The iterations win back the digits that JᵀJ loses. They end when one would gain less than the share `enough`.
+    """
+    jacobian, damping = factor.jacobian, factor.damping
+    step, direction, gain = jacobian.zeros(jacobian.width), jacobian.zeros(jacobian.width), residual.new_ones(())
+    for iteration in range(_MOST_ITERATIONS):
+        gradient = jacobian.transposed_times(residual) + damping * step
+        descent, last = factor(gradient), gain
+        gain = gradient.dot(descent)
+        if not gain > bool(iteration) * enough * residual.dot(residual):
+            return step + 0 * gain, residual  # NaN if the factor failed
+        direction = descent + gain / last * direction
+        change = jacobian.times(direction)
+        length = direction.dot(gradient) / (change.dot(change) + damping * direction.dot(direction))
+        step, residual = step - length * direction, residual - length * change
+    return step, residual
+
+
+def sparse_step(jacobian: SparseJacobian, residual: Tensor, damping: float = 0.0) -> tuple[SparseFactor, Tensor, Tensor]:
+    """A factor with the least guard that rounding allows, and what `conjugate_gradients` gives with it."""
+    for guard in _GUARDS:
+        factor = SparseFactor(jacobian, damping, guard)
+        step, left = conjugate_gradients(factor, residual)
+        if step.isfinite().all():
+            break
+    return factor, step, left

@@ -1,73 +1,73 @@
 """Gauss-Newton on fixed pieces."""
 
-import torch
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from torch import Tensor
 
-from pinnkit.optim import SparseFactor, SparseJacobian
-from pinnkit.pieces.rows import Rows, P
+from pinnkit.optim import SparseFactor, conjugate_gradients, sparse_step
+from pinnkit.pieces.rows import Rows
 
-_GUARDS = (1e-15, 1e-13, 1e-10, 1e-6)
-_MOST_ITERATIONS = 12
-LOG = []
-
-
-def least_squares(jacobian: SparseJacobian, factor: SparseFactor, residual: Tensor, enough: float = 1e-3) -> tuple[Tensor, Tensor]:
-    """The step to the least |r + Js|, and what it leaves. Conjugate gradients win back the digits that JᵀJ loses."""
-    step, direction, gain = jacobian.zeros(jacobian.width), jacobian.zeros(jacobian.width), residual.new_ones(())
-    for i in range(_MOST_ITERATIONS):
-        gradient = jacobian.transposed_times(residual)
-        descent, last = factor(gradient), gain
-        gain = gradient.dot(descent)
-        if not gain > (i > 0) * enough * residual.dot(residual):
-            return (step if i or gain.isfinite() else step + torch.nan), residual
-        direction = descent + gain / last * direction
-        change = jacobian.times(direction)
-        length = change.dot(residual) / change.dot(change)
-        step, residual = step - length * direction, residual - length * change
-        LOG.append(1)
-    return step, residual
+_LENGTHS = (1.0, 0.5, 0.2, 0.05)
+_MOST_CHORDS = 6
+_SETTLED = 0.3  # what a step missed by, over what it could not remove
 
 
-def factored(jacobian: SparseJacobian, residual: Tensor) -> tuple[SparseFactor, Tensor, Tensor]:
-    for guard in _GUARDS:
-        factor = SparseFactor(jacobian, 0.0, guard * P("GUARD", 1))
-        step, left = least_squares(jacobian, factor, residual)
-        if step.isfinite().all():
+@dataclass(frozen=True)
+class Iterate:
+    """The residuals after the steps on one `factor`, of which the first had this `length`.
+
+    It `is_settled` if the next factor would gain little.
+    """
+
+    raw: Tensor
+    weighted: Tensor
+    factor: SparseFactor
+    length: float
+    is_settled: bool
+    evaluations: int
+
+
+def iterates(rows: Rows, aim: Tensor | float = 0.0) -> Iterator[Iterate]:
+    """Bring the raw residuals towards an `aim`, until they settle or cannot fall. A linear problem settles at once."""
+    while True:
+        iterate = _iterate(rows, aim)
+        has_ended = iterate.is_settled or not iterate.length
+        yield iterate
+        del iterate  # with its factor, before the next is made
+        if has_ended:
+            return
+
+
+def _iterate(rows: Rows, aim: Tensor | float) -> Iterate:
+    raw, jacobian = rows.linearise()
+    start, weighted, evaluations = rows.vector(), rows.weighted(raw - aim), 0
+    factor, step, left = sparse_step(jacobian, weighted)
+    rounding = 1e-14 * (weighted.norm() + jacobian.trace.sqrt() * (start + step).abs().max() / len(start) ** 0.5)
+
+    def moved(vector: Tensor) -> tuple[Tensor, Tensor]:
+        nonlocal evaluations
+        rows.assign(vector)
+        evaluations += 1
+        return (new := rows.raw()), rows.weighted(new - aim)
+
+    for length in _LENGTHS:
+        reached = moved(start + length * step)
+        if reached[1].norm() < weighted.norm():
             break
-        LOG.append(100)
-    return factor, step, left
-
-
-def solve_linear(rows: Rows) -> Tensor:
-    residual, jacobian = rows.linearise()
-    _, step, left = factored(jacobian, residual)
-    rows.assign(rows.vector() + step)
-    return left
-
-
-def newton(rows: Rows, offset=0.0, most=10):
-    for it in range(most):
-        residual, jacobian = rows.linearise()
-        if not torch.is_tensor(offset) and offset:
-            v = rows.vector(); rows.assign(0 * v); offset = offset * rows.residual(); rows.assign(v)
-        residual = residual - offset
-        start, loss = rows.vector(), residual.dot(residual)
-        factor, step, left = factored(jacobian, residual)
-        for length in (1, .5, .25, .1):
-            rows.assign(start + length * step)
-            new = rows.residual() - offset
-            if new.dot(new) < loss: break
-        else:
-            rows.assign(start); return residual, it + 1, False
-        residual = new
-        if length == 1:
-            for _ in range(6):
-                if (residual - left).norm() < .3 * left.norm(): return residual, it + 1, True
-                start = rows.vector()
-                step, left = least_squares(jacobian, factor, residual, 1e-2)
-                rows.assign(start + step); new = rows.residual() - offset
-                if new.norm() > residual.norm():
-                    rows.assign(start); break
-                ratio, residual = new.norm() / residual.norm(), new
-                if ratio > .6: break
-    return residual, most, False
+    else:
+        rows.assign(start)
+        is_least = bool((weighted - left).norm() <= _SETTLED * left.norm() + rounding)
+        return Iterate(raw, weighted, factor, 0.0, is_least, evaluations)
+    for _ in range(_MOST_CHORDS * (length == 1)):
+        (raw, weighted), start = reached, rows.vector()
+        if (weighted - left).norm() <= _SETTLED * left.norm() + rounding:
+            return Iterate(raw, weighted, factor, length, True, evaluations)
+        step, left = conjugate_gradients(factor, weighted, 1e-2)  # a chord step: the same factor again
+        reached = moved(start + step)
+        if not (gain := weighted.norm() / reached[1].norm()) > 1:
+            rows.assign(start)
+            reached = raw, weighted
+        if not gain > 1.6:
+            break
+    return Iterate(*reached, factor, length, False, evaluations)

@@ -1,6 +1,7 @@
 """What default training tries next. A `pk.Strategy` is made of these moves."""
 
 from pinnkit.strategy.automatic import CANDIDATES
+from pinnkit.strategy.candidates.local_networks import LocalNetworks
 from pinnkit.strategy.candidates.more_points import MorePoints
 from pinnkit.strategy.candidates.networks import GivenModel, Network
 from pinnkit.strategy.candidates.noise import FitNoise

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pinnkit.optim import State
+from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
 from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop, label_of, reason_for
@@ -39,6 +40,8 @@ class Scheduler(Search):
             if single := SingleModel.leading(self):
                 single.finish()
             limit = ", and a model of your own is not widened" * (NO_WIDENING in self.decisions.notes)
+            if isinstance(self.leader, Pieced) and self.leader.at.limit:
+                return Stop("stalled", self.leader.at.limit)
             return Stop("stalled", f"More training stopped helping{limit}")
         (steps, work, _), self.owed = contender.effort(), max(self.owed - 1, 0)
         contender.moves[-1] = replace(contender.moves[-1], rounds=contender.moves[-1].rounds + 1)
@@ -66,7 +69,7 @@ class Scheduler(Search):
         offers += [(own.forecast(self), type(own).__name__, own) for own in self.candidates]
         offers = sorted((offer for offer in offers if offer[0] < math.inf), key=lambda offer: offer[0])
         patience = self.patience or (TIMED_PATIENCE if self.request.seconds else PATIENCE)
-        if offers and offers[0][0] <= patience * self.most_work:
+        if offers and offers[0][0] <= patience * (self.most_work or math.inf):
             return self._make(best, reason_for(offers)) if isinstance(best := offers[0][2], Candidate) else best
         if not self.contenders:
             raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")

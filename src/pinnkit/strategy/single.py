@@ -10,6 +10,7 @@ from torch import nn
 
 from pinnkit.inference.default_trial import DefaultTrial
 from pinnkit.model import FieldModel, build_with
+from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.training import Decision, Stop
 
@@ -17,6 +18,8 @@ OPTIMISM = 6.0  # after n rounds the measured slope is raised by this over n², 
 # A design needs the first many rounds to show that it is better, and the second for each digit that it is behind.
 TRIAL_ROUNDS, ROUNDS_PER_DIGIT = 2, 1.5
 HALVINGS = 8.0  # what a better design is taken to gain
+# Against pieces, a design must catch up at this work for each round, and each that has failed to counts this much.
+FIRST_ROUND, RIVALS = 0.6, 4.0
 
 
 class SingleModel(DefaultTrial):
@@ -70,11 +73,14 @@ class NewModel(Candidate):
 
     @classmethod
     def defaults(cls, search: Search) -> list[Any]:
-        return [cls()] if search.request.model is None else []
+        return [cls()] * (search.request.model is None and search.request.family != "pieces")
 
     def forecast(self, search: Search) -> float:
         """Each design that has been tried halves the chance that the next is better."""
         tried = [replace(own.moves[0], rounds=self.rounds) for own in search.contenders]
+        if isinstance(pieces := search.leader, Pieced) and self not in tried:
+            digits = -math.log10(min(pieces.residual, 1))
+            return RIVALS ** (len(tried) - 1) * (TRIAL_ROUNDS + ROUNDS_PER_DIGIT * digits) * FIRST_ROUND
         if self in tried or (leader := SingleModel.leading(search)) is None or leader.noise:
             return math.inf if tried else 0.0
         rounds = 2 ** len(tried) * TRIAL_ROUNDS - ROUNDS_PER_DIGIT * math.log10(min(leader.residual, 1))

@@ -26,6 +26,10 @@ class Clock:
     def elapsed(self) -> float:
         return self.earlier + time.perf_counter() - self.started
 
+    def left(self) -> float:
+        """With nothing set aside."""
+        return math.inf if self.seconds is None else self.seconds - self.elapsed + self.earlier
+
     def time_left(self) -> float:
         """By the first rank's clock, after one more step, its review, and the verdict, which gets up to half."""
         if self.seconds is None:

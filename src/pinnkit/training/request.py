@@ -28,7 +28,10 @@ _FEWEST_SECONDS_TO_COMPILE = 60
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `solve`. `model` is a private copy, or None if one of the `family` is to be built."""
+    """The arguments of `solve`. `model` is a private copy, or None if one of the `family` is to be built.
+
+    An empty `family` leaves the choice between an MLP and pieces to default training.
+    """
 
     problem: Problem
     model: nn.Module | None
@@ -49,8 +52,8 @@ class Request:
     def of(problem: Problem, model: Any = None, stages: Any = None, device: Any = None, **options: Any) -> "Request":
         if not isinstance(problem, Problem):
             raise TypeError(f"solve needs a pk.Problem; got {type(problem).__name__}.")
-        family, model = (model, None) if isinstance(model, str) else ("mlp", model)
-        if family not in FAMILIES or not isinstance(model, nn.Module | None):
+        family, model = (model, None) if isinstance(model, str) else ("", model)
+        if family not in ("", *FAMILIES) or not isinstance(model, nn.Module | None):
             raise (ValueError if model is None else TypeError)(
                 f"model= needs a torch.nn.Module, such as pk.nn.MLP([2, 20, 20, 1]), or one of {', '.join(FAMILIES)}; "
                 f"got {family if model is None else model!r}."
@@ -70,7 +73,7 @@ class Request:
         limits = {name: getattr(self, name) and float(getattr(self, name)) for name in ("seconds", "tolerance")}
         strategy = {} if self.strategy is None else {"strategy": repr(self.strategy)}
         options = {
-            "family": self.family if self.model is None else None,
+            "family": (self.family or "mlp") if self.model is None else None,
             "stages": stages,
             "seed": int(self.seed),
             "dtype": str(self.dtype).removeprefix("torch."),

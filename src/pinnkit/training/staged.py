@@ -27,7 +27,7 @@ class Staged:
         self.request, self.clock, self.stages = request, clock, request.stages or []
         problem, self.rng = request.problem, np.random.default_rng(request.seed)
         self.starts = request.starting_models(clock.team) or [
-            designs.build(problem, designs.GENERAL[request.family], estimate_sizes(problem), self.rng)
+            designs.build(problem, designs.GENERAL[request.family or "mlp"], estimate_sizes(problem), self.rng)
         ]
         self.notes = request.notes
         self.march = March(problem) if request.window_ends else None

@@ -30,6 +30,8 @@ def _zeros_on_lines(signals: Signals, lines: np.ndarray, column: int, ranks: np.
     sizes = np.nan_to_num(np.abs(levels), nan=np.inf, posinf=np.inf)
     padded = np.pad(sizes, ((0, 0), (0, 0), (1, 1)), constant_values=np.inf)
     is_event = (sizes < padded[..., :-2]) & (sizes <= padded[..., 2:]) & (sizes < sizes.max(axis=2, keepdims=True))
+    if lines.shape[1] == 1:  # a dip that the grid resolves hides nothing, and leads to no other column
+        is_event &= np.maximum(padded[..., :-2], padded[..., 2:]) > 1.05 * sizes
     # Of two roots that are close, only one may lie next to a least size.
     is_event[..., 1:] |= (levels[..., :-1] * levels[..., 1:] < 0) & ~is_event[..., :-1]
     which, line, index = np.nonzero(is_event)

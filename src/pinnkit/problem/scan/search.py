@@ -31,7 +31,7 @@ def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature
     """The features of one function of the point, from its values alone."""
     with quietly():
         known = KnownPart(problem)
-        return [f for chart in place.own_charts for f in _on_chart("", Signals(known, bound, chart), watch=False)]
+        return [f for chart in place.own_charts for f in _on_chart("", Signals(known, bound, chart.smooth()), watch=False)]
 
 
 def find_along(solution: AlongSolution, constraint: Constraint) -> list[Feature]:
@@ -53,7 +53,7 @@ def _functions(constraint: Constraint) -> Iterator[tuple[Bound, Place]]:
 
 
 def _in_function(known: KnownPart, term: str, bound: Bound, place: Place) -> Iterator[Feature]:
-    for chart in place.own_charts:
+    for chart in (own.smooth() for own in place.own_charts):
         try:
             yield from _on_chart(term, Signals(known, bound, chart))
         except Exception:  # a table may refuse the points of a chart that lie off its place

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnkit.model import Design, FieldModel, build, catalogue
+from pinnkit.optim import State
+from pinnkit.pieces import has_frozen_layers, obstacle_to_pieces, on_frozen_layers
+from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import NewModel, SingleModel
 
@@ -18,11 +21,13 @@ class Network(NewModel, Design):
     @classmethod
     def defaults(cls, search: Search) -> list["Network"]:
         request, axes = search.request, search.problem.axes.width
-        return [cls(**vars(d)) for d in catalogue(request.family, axes, *search.waves)] if request.model is None else []
+        if request.model is not None or request.family == "pieces":
+            return []
+        return [cls(**vars(design)) for design in catalogue(request.family or "mlp", axes, *search.waves)]
 
     def obstacle(self, search: Search) -> str | None:
         family = "hybrid" if self.activations and self.grids else "kan" if self.grids else "mlp"
-        return None if search.request.family in ("mlp", family) else f"model={search.request.family!r} is another kind"
+        return None if search.request.family in ("", "mlp", family) else f"model={search.request.family!r} is another kind"
 
     def build(self, search: Search, rng: np.random.Generator) -> FieldModel:
         return build(search.problem, self, search.sizes, rng, search.waves[0] if self.tuned else None)
@@ -38,5 +43,10 @@ class GivenModel(Candidate):
     def apply(self, search: Search) -> Contender:
         if not search.given:
             raise ValueError("The strategy starts from a model of your own. Pass that as model= again.")
-        rng = np.random.default_rng(search.request.seed)
-        return SingleModel.of(search.problem, copy.deepcopy(search.given[0]), search.clock, search.sizes, rng)
+        problem, model = search.problem, copy.deepcopy(search.given[0])
+        if has_frozen_layers(model) and not (search.request.window_ends or obstacle_to_pieces(problem)):
+            return Pieced(problem, on_frozen_layers(problem, model), search.clock, search.sizes)
+        return SingleModel.of(problem, model, search.clock, search.sizes, np.random.default_rng(search.request.seed))
+
+    def restored(self, search: Search, state: State) -> Contender | None:
+        return Pieced.resumed(search, state) if "plans" in state else None

@@ -1,0 +1,81 @@
+"""How pieces are refined: which are split, along which axes, and when all get more units."""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnkit.decomposition import Layout, pieced_branches, pieces_of
+from pinnkit.model import FieldModel
+from pinnkit.nn import Pieces
+from pinnkit.pieces.rows import Rows
+from pinnkit.pieces.weights import P
+from pinnkit.problem import Problem
+
+_NEAR_THE_WORST = P("TH", 0.03)  # in squares
+_NEAR_THE_ROUGHEST = 0.15
+MOST_DEGREE = (0, 24, int(P("MOST", 18)), 12, 8)  # by the number of axes
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """For each network of several pieces, `(pieces, axes)` `marks` on where to halve. All gain a `rise` in degree."""
+
+    marks: list[np.ndarray]
+    rise: int = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.rise or any(marks.any() for marks in self.marks))
+
+    def growth(self, model: FieldModel) -> tuple[float, float]:
+        """The factors on the number of pieces, and on the units of each."""
+        layer = pieces_of(pieced_branches(model)[0]).layer
+        pieces = sum((2.0 ** marks.sum(axis=1)).sum() for marks in self.marks) / sum(map(len, self.marks))
+        return float(pieces), math.comb(layer.degree + self.rise + layer.inputs, layer.inputs) / layer.units
+
+    def applied(self, problem: Problem, model: FieldModel) -> FieldModel:
+        """A copy with the same fields."""
+        model = copy.deepcopy(model)
+        marked = dict(zip(pieced_branches(model), self.marks, strict=True))
+        for branch in model.branches:
+            pieces = pieces_of(branch)
+            partition = Layout(problem, branch).split(pieces.partition, marked[branch]) if branch in marked else None
+            branch.network = pieces.on(partition or pieces.partition, pieces.layer.degree + self.rise)
+        return model
+
+
+def errors_by_piece(rows: Rows, weighted: Tensor) -> list[np.ndarray]:
+    """Squares. A piece's size enters, since a jump in the data leaves the same residual in a piece however small."""
+    shares = rows.by_piece(weighted)
+    sizes = {first: (own.partition.sizes / 2).prod(axis=1) ** (P("BIAS", 1) / own.inputs) for first, own in rows.networks.items()}
+    return [shares[first] * sizes[first] for first in rows.networks]
+
+
+def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each piece: how much of the two highest degrees lies along each axis, and how far they are below the next."""
+    orders, degree = pieces.layer.harmonics.cpu().numpy(), pieces.layer.degree
+    squares, totals = (pieces.weights.detach().cpu().numpy() ** 2 / units[..., None]).sum(axis=1), orders.sum(axis=0)
+    highest, below = squares * (totals >= degree - 1), squares * (totals < degree - 1) * (totals >= degree - 3)
+    return highest @ (orders / totals.clip(1)).T ** 2, np.sqrt(highest.sum(axis=1) / (below.sum(axis=1) + 1e-300))
+
+
+def next_refinement(rows: Rows, errors: list[np.ndarray], near: float = _NEAR_THE_WORST) -> Refinement:
+    """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
+    layouts = [Layout(rows.problem, branch) for branch in pieced_branches(rows.model)]
+    spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
+    axes = [
+        (along >= _NEAR_THE_ROUGHEST * along.max(axis=1, keepdims=True)) & layout.can_split(pieces.partition)
+        for (along, _), layout, pieces in zip(spectra, layouts, rows.networks.values(), strict=True)
+    ]
+    worst = max((own * free.any(axis=1)).max() for own, free in zip(errors, axes, strict=True))
+    marks = [free & (own >= near * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
+    is_marked, decays = np.concatenate([own.any(axis=1) for own in marks]), [decay for _, decay in spectra]
+    is_smooth = [decay < P("SMOOTH", 0.1) for decay in decays]
+    layer = next(iter(rows.networks.values())).layer
+    if (is_marked & np.concatenate(is_smooth)).mean() > P("MANY", 0.2) and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
+        return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
+    return Refinement(marks)

@@ -1,0 +1,75 @@
+"""The first model of a problem on pieces, and which problems can have one."""
+
+import numpy as np
+import torch
+
+from pinnkit.decomposition import Layout, pieces_of
+from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
+from pinnkit.nn import Pieces
+from pinnkit.nn.pieces import MOST_INPUTS
+from pinnkit.pieces.weights import P
+from pinnkit.problem import Problem
+
+
+def obstacle_to_pieces(problem: Problem) -> str | None:
+    """Why the problem cannot be solved on pieces, if it cannot."""
+    places = [c.place for c in problem.constraints]
+    charts = [(place, chart) for place in places if place.dimension < problem.axes.width for chart in place.own_charts]
+    for applies, reason in (
+        (not problem.domain.is_bounded, "its domain is not bounded"),
+        (problem.axes.width > MOST_INPUTS, f"it has more than {MOST_INPUTS} axes"),
+        (problem.embedded, "a Periodic term is exact, and pieces need it without exact=True"),
+        (not _split_fields(problem), "no field that the equations determine depends on all of its axes"),
+        (any((c.low != c.high).sum() > place.dimension for place, c in charts), "it has a ball of four axes"),
+    ):
+        if applies:
+            return reason
+    return None
+
+
+def _split_fields(problem: Problem) -> set[str]:
+    """The others, such as laws and coefficients, get one piece."""
+    whole = {field for field, inputs in problem.names.inputs.items() if set(inputs) == set(problem.axes)}
+    return whole - set(coefficient_fields(problem))
+
+
+def first_degree(problem: Problem) -> int:
+    """By the number of axes. A system's pieces are dearer, and higher derivatives need more."""
+    groups = [fields for fields in field_groups(problem) if fields[0] in _split_fields(problem)]
+    lower = 2 * (max(map(len, groups)) > 1 and problem.axes.width == 2)
+    return int(P("DEG", 0)) or (0, 14, 10, 6, 4)[problem.axes.width] - lower + max(max(map(problem.order, problem.fields)) - 2, 0)
+
+
+def first_model(problem: Problem, sizes: dict[str, Size], degree: int = 0) -> FieldModel:
+    """Its fields rest at zero if that is within their range, and otherwise at their means."""
+    degree = degree or first_degree(problem)
+    with torch.device("cpu"):
+        networks = {
+            fields: Pieces((1,) * problem.network_width(fields[0]), outputs=len(fields), degree=degree)
+            for fields in field_groups(problem)
+        }
+        model = FieldModel(problem, networks, scaling=True)  # type: ignore[arg-type]
+    is_free = {name: not own.positive and own.guess is None for name, own in problem.fields.items()}
+    rests = {f: 0.0 if is_free[f] and abs(own.mean) < 2 * own.spread else own.mean for f, own in sizes.items()}
+    apply_sizes(problem, model, {field: Size(rests[field], own.spread) for field, own in sizes.items()})
+    return on_frozen_layers(problem, model, degree)
+
+
+def has_pieces(model: FieldModel) -> bool:
+    return all(isinstance(branch.network, Pieces) for branch in model.branches)
+
+
+def has_frozen_layers(model: FieldModel) -> bool:
+    return has_pieces(model) and all(pieces_of(branch).networks is None for branch in model.branches)
+
+
+def on_frozen_layers(problem: Problem, model: FieldModel, degree: int = 0) -> FieldModel:
+    """Change a model of pieces, in place, to frozen layers on pieces that follow the problem's statement."""
+    for branch in model.branches:
+        pieces, is_split = pieces_of(branch), branch.fields[0] in _split_fields(problem)
+        partition = Layout(problem, branch).first(pieces.partition) if is_split else pieces.partition
+        own = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
+        branch.network = pieces.on(partition, own)
+        if branch.level is not None:  # each piece has a constant of its own
+            branch.level.requires_grad_(False)
+    return model

@@ -1,0 +1,142 @@
+"""The weights of the rows on pieces. They decide whether least squares finds the solution or cheats.
+
+Each row first counts by the change of the fields in its piece that would cause it. That alone lets a small force or
+flux leak away in every piece, which is cheaper than a poor fit at one singular corner. So the rows that carry a
+balance get two more rules: fields are held continuous strictly, and so are the mean and first moments of every other
+residual over each piece or face. What is then left of a residual has no far field.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy  # its submodules are slow to import, and load on first use
+import torch
+
+from pinnkit.decomposition import Seam, Spread
+from pinnkit.nn import Pieces
+from pinnkit.objective import Batch
+from pinnkit.optim import Entries
+from pinnkit.problem import Constraint, Problem
+
+P = lambda n, d: float(os.environ.get(n, d))
+STRICTNESS = P("W", 100.0)
+_BALANCING_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Group:
+    """A constraint at its points, whose residuals fill `rows`, one component after another."""
+
+    batch: Batch
+    spread: Spread
+    rows: slice
+
+    @property
+    def constraint(self) -> Constraint:
+        return self.batch.constraint
+
+
+def _response(entries: Entries, pieces: Pieces | None) -> np.ndarray:
+    """`(lines, fields)`: a row's mean square for a smooth change of each field, whose weights fall with their order."""
+    if entries.owners is None or pieces is None:
+        return entries.block.square().sum(dim=1, keepdim=True).cpu().numpy()
+    decay = (1 + torch.arange(pieces.layer.units).to(entries.block)) ** (-8 / pieces.inputs)
+    return (decay @ entries.block.T.square().unflatten(0, (-1, len(decay)))).T.cpu().numpy()
+
+
+def _balanced(totals: np.ndarray) -> np.ndarray:
+    """From `(equations, pieces, fields)` responses, the squared units in which the fields count alike in each piece.
+
+    A pressure, for one, must grow as a piece shrinks to matter as much as a velocity. This is Sinkhorn's iteration.
+    """
+    units = np.ones(totals.shape[1:])
+    for _ in range(_BALANCING_STEPS):
+        shares = totals * units
+        shares = (shares / shares.sum(axis=2, keepdims=True).clip(1e-300)).sum(axis=0)
+        units = units / np.where(shares > 1e-30, shares, 1)
+    return units / units[:, [np.log(units).mean(axis=0).argmin()]]
+
+
+def field_units(group_entries: Sequence[tuple[Group, Entries, np.ndarray]], first: int, pieces: Pieces) -> np.ndarray:
+    """`(pieces, fields)`, for the pieces whose weights start at the column `first`."""
+    totals: dict[int, np.ndarray] = {}
+    for group, entries, response in group_entries if pieces.weights.shape[1] > 1 else ():
+        if group.constraint.kind == "equation" and entries.first == first:
+            top = entries.rows[0] - (entries.rows[0] - group.rows.start) % len(group.batch)
+            np.add.at(totals.setdefault(top, np.zeros(pieces.weights.shape[:2])), entries.owners, response)
+    return _balanced(np.stack([*totals.values()])) if totals else np.ones(pieces.weights.shape[:2])
+
+
+def tiles_of(spread: Spread) -> np.ndarray:
+    """Numbers the sets of points that lie in one box and, on a boundary, face the same way."""
+    normals = spread.points.normals
+    axis = np.abs(normals).argmax(axis=1)
+    is_flat = np.abs(normals).max(axis=1) > 1 - 1e-14
+    sides = is_flat * (1 + 2 * axis + (normals[np.arange(len(axis)), axis] > 0))
+    return np.unique(spread.boxes * (1 + 2 * normals.shape[1]) + sides, return_inverse=True)[1]
+
+
+def _moments(spread: Spread, tiles: np.ndarray) -> "scipy.sparse.coo_array":
+    """Rows that are orthonormal in each tile, and span the constant and the coordinates, times the shares' roots."""
+    roots, found, rows, top = np.sqrt(spread.shares), list[np.ndarray](), [], 0
+    at = spread.points.coordinates
+    first = np.zeros((tiles.max() + 1, at.shape[1]))
+    first[tiles] = at
+    for values in (np.ones(len(at)), *(at - first[tiles]).T):
+        own = roots * values
+        before = np.bincount(tiles, own**2)
+        for earlier in found:
+            own = own - earlier * np.bincount(tiles, earlier * own)[tiles]
+        after = np.bincount(tiles, own**2)
+        is_new = after > 1e-3 * before + 1e-300
+        found.append(np.where(is_new[tiles], own / np.sqrt(after + 1e-300)[tiles], 0))
+        rows.append(top + is_new.cumsum()[tiles] - 1)
+        top += is_new.sum()
+    values, columns = np.concatenate(found), np.tile(np.arange(len(at)), len(found))
+    kept = values != 0
+    return scipy.sparse.coo_array((values[kept], (np.concatenate(rows)[kept], columns[kept])), shape=(top, len(at)))
+
+
+def _is_continuity(problem: Problem, constraint: Constraint, component: int) -> bool:
+    """Whether a seam's component joins a derivative of the lower half, as a value is and a flux is not."""
+    if not isinstance(constraint.term, Seam) or constraint.shift is None:
+        return False
+    stated = constraint.parts[component].stated
+    return stated is not None and 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
+
+
+def mixing(
+    problem: Problem, groups: Sequence[Group], by_group: Sequence[list[Entries]], networks: dict[int, Pieces]
+) -> tuple["scipy.sparse.csc_array", dict[int, np.ndarray]]:
+    """The matrix that makes weighted rows of raw ones, with those of the moments last, and the fields' units.
+
+    `networks` and the units are keyed by their first column.
+    """
+    pairs = [(group, own) for group, listed in zip(groups, by_group, strict=True) for own in listed]
+    triples = [(group, own, _response(own, networks.get(own.first))) for group, own in pairs]
+    units = {first: field_units(triples, first, pieces) for first, pieces in networks.items()}
+    squares = np.zeros(height := groups[-1].rows.stop)
+    for _, entries, response in triples:
+        response = response if entries.owners is None else response * units[entries.first][entries.owners]
+        np.add.at(squares, entries.rows, response.sum(axis=1))
+    weights, extra = [], []
+    for group in groups:
+        constraint, shares, tiles = group.constraint, group.spread.shares, tiles_of(group.spread)
+        masses, has_moments = np.bincount(tiles, shares)[tiles], not constraint.readings and len(shares) > 1
+        moments = _moments(group.spread, tiles) if has_moments else None
+        for component, own in enumerate(squares[group.rows].reshape(constraint.size, -1)):
+            # An equation holds as firmly in a piece that its place barely fills, and a condition by the share it has.
+            means = np.bincount(tiles, shares * own)[tiles] / (1 if constraint.kind == "equation" else masses)
+            weight = np.sqrt(shares * (constraint.term.weight or 1) / np.where(means > 0, means, np.inf))
+            if _is_continuity(problem, constraint, component):
+                weight *= P("WVAL", STRICTNESS)
+            elif moments is not None:
+                start = group.rows.start + component * len(shares)
+                at = moments.row, start + moments.col
+                values = STRICTNESS * moments.data * weight[moments.col]
+                extra.append(scipy.sparse.coo_array((values, at), shape=(moments.shape[0], height)))
+            weights.append(weight)
+    diagonal = scipy.sparse.coo_array((np.concatenate(weights), 2 * [np.arange(height)]), shape=(height, height))
+    return scipy.sparse.vstack([diagonal, *extra], format="csc"), units

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import torch
 
 # By controller, which cgroup v2 leaves blank: the files of the limit and the use, and the prefix of the statistics.
 _CGROUP_FILES = {
@@ -21,6 +23,20 @@ def total_bytes(root: Path = Path("/")) -> int:
 def free_bytes(root: Path = Path("/")) -> int:
     """What it can take now. This varies from run to run, so it may refuse a job but must never steer one."""
     return min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit, used in _limits(root))])
+
+
+def keep_freed_blocks() -> None:
+    """Until one large block has been freed, glibc gives each step's memory back to the system, and faulting it in
+    again takes up to half of a step. This block is never touched.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
+def zeros(height: int, width: int, device: torch.device) -> torch.Tensor:
+    """In float64. NumPy asks the system for huge pages, which are several times quicker to touch for the first time."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.zeros((height, width)))
+    return torch.zeros(height, width, dtype=torch.float64, device=device)
 
 
 def _limits(root: Path) -> Iterator[tuple[int, int]]:

@@ -328,7 +328,9 @@ def _solved(request: Request, callbacks: Sequence[Callback] = (), keeper: Checkp
 
     def judge(snapshot: Snapshot) -> float:
         nonlocal judged
-        judged = solution_of(snapshot)
+        earlier, judged = judged, solution_of(snapshot)
+        if earlier is not None and earlier.model is judged.model:
+            judged._inquiry = earlier._inquiry.of(judged)
         return verdicts.shortfall(judged._judge())
 
     def watch(snapshot: Snapshot) -> bool:

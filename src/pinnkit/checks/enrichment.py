@@ -80,10 +80,14 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
     model = Refinement(_worst_pieces(model), rise).applied(problem, model)
     rows = Rows(problem, model)
-    before = rows.raw()
-    for last in islice(iterates(rows), _MOST_FACTORS):
-        pass
-    old, new = (math.sqrt(sum(map(np.sum, errors_by_piece(rows, own)))) for own in (rows.weighted(before), last.weighted))
+    steps = iterates(rows)
+    before = (last := next(steps)).before
+    for _ in range(_MOST_FACTORS - 1):
+        last = next(steps, last)
+    # The moments are left out, since the solution was never held to those of the new pieces.
+    is_plain = torch.arange(len(last.weighted), device=before.device) < rows.height
+    residuals = (own * is_plain for own in (rows.weighted(before), last.weighted))
+    old, new = (math.sqrt(sum(map(np.sum, errors_by_piece(rows, own)))) for own in residuals)
     samples, stated, sizes = sample_pieces(problem, model, rng), estimate_sizes(problem), {}
     for region, (points, masses) in samples.items():
         with torch.no_grad():
@@ -93,7 +97,8 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
             if problem.region(name) is region:
                 sizes[name] = Size(masses @ values[:, column], max(spreads[column], _LEAST_SPREAD * stated[name].spread))
     imbalance = rows.imbalance(last.raw, sizes)
-    hidden = imbalance if last.is_settled else max(imbalance, min(new, 1.0))
+    # What the richer space does not remove is a contradiction, or a part of the solution that neither can hold.
+    hidden = imbalance * min(new / max(old, 1e-300), 1) ** 8 if last.is_settled else max(imbalance, min(new, 1.0))
     rest = new / max(old - new, _LEAST_GAIN * new, 1e-300)
     import os
     if os.environ.get("V"): print("verdict", old, new, imbalance, last.is_settled, rows.size)

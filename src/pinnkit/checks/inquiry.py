@@ -1,5 +1,6 @@
 """Gathering the evidence on one solution. `converged`, `status` and `check()` all read this."""
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -58,6 +59,12 @@ class Inquiry:
         else:
             self._solve_error_equation(1.0)
             self._look_for_branches()
+
+    def of(self, result: Result) -> "Inquiry":
+        """The same evidence, for the same model after training has stopped for another reason."""
+        other = copy.copy(self)
+        other.result = result
+        return other
 
     @property
     def error(self) -> dict[str, float]:

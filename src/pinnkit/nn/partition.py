@@ -4,30 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-_LEVELS_AT_ONCE = 4  # of a descent, before the points that have reached a leaf are set aside
+_LEVELS_AT_ONCE = 6  # of a descent, before the points that have reached a leaf are set aside
 
 
-def descend(axes: Tensor, cuts: Tensor, children: Tensor, depth: int, points: Tensor) -> Tensor:
-    """The leaf that each point falls in. A leaf is its own child, so a point may go on for any number of levels."""
+def lowered(axes: Any, cuts: Any, children: Any, nodes: Any, starts: Any, points: Any, levels: int) -> Any:
+    """The nodes that points reach some levels further down, for arrays or tensors. A leaf is its own child.
 
-    def lower(nodes: Tensor, points: Tensor, levels: int) -> Tensor:
-        for _ in range(levels):
-            is_above = points.gather(1, axes.index_select(0, nodes)[:, None])[:, 0] > cuts.index_select(0, nodes)
-            nodes = children.flatten().index_select(0, 2 * nodes + is_above)
-        return nodes
-
-    nodes = torch.zeros_like(points[:, 0], dtype=torch.int64)
-    if points.is_cuda or torch.compiler.is_compiling():  # sizes that follow the data would make the host wait
-        return lower(nodes, points, depth)
-    rows = torch.arange(len(points), device=points.device)
-    while len(rows):
-        nodes[rows] = reached = lower(nodes[rows], points[rows], _LEVELS_AT_ONCE)
-        rows = rows[children[reached, 0] != reached]
+    `points` is flat, and each begins at its entry of `starts`.
+    """
+    for _ in range(levels):
+        nodes = children[2 * nodes + (points[starts + axes[nodes]] > cuts[nodes])]
     return nodes
 
 
@@ -89,8 +79,12 @@ class Partition:
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The piece of each point. One outside the box has that of the nearest point inside."""
-        axes, cuts, children, at = map(torch.from_numpy, (self.axes, self.cuts, self.children, points))
-        return self.numbers[descend(axes, cuts, children, self.depth, at).numpy()]
+        nodes, rows, flat = np.zeros(len(points), dtype=np.int64), np.arange(len(points)), points.ravel()
+        while len(rows):
+            tree = self.axes, self.cuts, self.children.ravel()
+            nodes[rows] = reached = lowered(*tree, nodes[rows], rows * points.shape[1], flat, _LEVELS_AT_ONCE)
+            rows = rows[self.children[reached, 0] != reached]
+        return self.numbers[nodes]
 
     def split(self, pieces: np.ndarray, axis: np.ndarray | int, positions: np.ndarray) -> "Partition":
         """Cut some pieces in two. The lower parts keep their numbers, and the upper ones come last, in order."""

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.derivatives import Jet, JetModule, Local, Outer, Tape, multiply, propagate
+from pinnkit.derivatives import Jet, JetModule, Local, Outer, Tape, is_tracing, multiply, propagate
 from pinnkit.nn.combined import count_trained, parameter_columns, trained_parameters
-from pinnkit.nn.partition import Partition, descend
+from pinnkit.nn.partition import Partition, lowered
 from pinnkit.nn.sine_layer import SineLayer, harmonics
 
 MOST_INPUTS = 4
@@ -48,7 +48,7 @@ class Pieces(JetModule):
             raise ValueError(f"Pieces take up to {MOST_INPUTS} axes; got {self.inputs}. Use one network.")
         if not isinstance(network, nn.Module | None):
             raise TypeError(f"The local network must be a torch.nn.Module, such as pk.nn.MLP; got {network!r}.")
-        tree = {"axes": own.axes, "cuts": own.cuts, "children_": own.children, "numbers": own.numbers}
+        tree = {"axes": own.axes, "cuts": own.cuts, "children_": own.children.ravel(), "numbers": own.numbers}
         for name, array in (tree | {"centres": own.frames.mean(axis=1), "halves": own.sizes / 2}).items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         self.networks = None if network is None else nn.ModuleList(copy.deepcopy(network) for _ in range(len(own)))
@@ -61,7 +61,11 @@ class Pieces(JetModule):
 
     def locate(self, x: Tensor) -> Tensor:
         """The piece of each of `(N, inputs)` points."""
-        return self.numbers[descend(self.axes, self.cuts, self.children_, self.partition.depth, x.detach())]
+        if x.is_cpu and not (torch.compiler.is_compiling() or is_tracing()):
+            return torch.from_numpy(self.partition.locate(x.detach().numpy()))
+        starts = torch.arange(x.shape[0], device=x.device) * self.inputs  # no size follows the data, and none is read
+        tree = self.axes, self.cuts, self.children_
+        return self.numbers[lowered(*tree, 0 * starts, starts, x.detach().flatten(), self.partition.depth)]
 
     def jet(self, jet: Jet) -> Jet:
         return self.jet_in(self.locate(jet.value), jet)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pinnkit import memory
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained, parameter_columns, trained_parameters
 from pinnkit.objective.assembly import assemble
@@ -49,9 +50,7 @@ class Objective:
         sizes: dict[str, Size] | None = None,
         team: Team = ALONE,
     ) -> None:
-        # Until one large block has been freed, glibc gives each step's memory back to the system, and faulting it in
-        # again takes up to half of a step. This block is never touched.
-        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+        memory.keep_freed_blocks()
         self.problem, self.team, self.rng = problem, team, np.random.default_rng(seed)
         self.stated_sizes = sizes or estimate_sizes(problem)
         self.model = assemble(problem, model, scaling=scaling, sizes=self.stated_sizes, device=device, dtype=dtype)

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit import memory
+
 _SMALL_FRONT = 200  # below this size, the calls cost more than the arithmetic
 _STRIP = 256
 
@@ -122,7 +124,7 @@ class FrontalFactor:
         waiting, self.fronts = dict(enumerate(elements)), []
         for number, front in enumerate(dissection.fronts, dissection.count):
             own, size = front.stop - front.start, front.stop - front.start + len(front.rim)
-            matrix = common.new_zeros(size, size)
+            matrix = memory.zeros(size, size, common.device)
             for part, places in front.parts:
                 _add_at(matrix, places, waiting.pop(part))
             if front is dissection.fronts[-1]:
@@ -131,7 +133,7 @@ class FrontalFactor:
             upper, failure = torch.linalg.cholesky_ex(matrix[:own, :own].T, upper=True)
             upper.diagonal().masked_fill_(failure != 0, torch.nan)
             coupling = torch.linalg.solve_triangular(upper.T, matrix[own:, :own].T, upper=False).T
-            waiting[number] = rest = matrix[own:, own:].clone()
+            waiting[number] = rest = matrix[own:, own:]
             for start in range(0, len(rest), _STRIP):
                 strip = slice(start, start + _STRIP)
                 rest[strip, : strip.stop].addmm_(coupling[strip], coupling[: strip.stop].T, alpha=-1)

@@ -15,6 +15,7 @@ import scipy  # its submodules are slow to import, and load on first use
 import torch
 from torch import Tensor
 
+from pinnkit import memory
 from pinnkit.optim.frontal import Dissection, FrontalFactor
 from pinnkit.optim.jacobian import Jacobian
 
@@ -124,13 +125,6 @@ def _places(groups: np.ndarray) -> np.ndarray:
     return places
 
 
-def scratch(height: int, width: int, device: torch.device) -> Tensor:
-    """NumPy asks the system for huge pages, which are several times quicker to touch for the first time."""
-    if device.type == "cpu":
-        return torch.from_numpy(np.empty((height, width)))
-    return torch.empty(height, width, dtype=torch.float64, device=device)
-
-
 def mixed(matrix: "scipy.sparse.csr_array", lines: Tensor, first: int = 0) -> Tensor:
     """The product, on the device of `lines`. Those are the rows from `first` on, and no others are needed."""
     if not lines.numel():
@@ -154,7 +148,7 @@ class SparseJacobian(Jacobian):
         blocks, top = [], 0
         while entries:  # those of one width at a time
             width = entries[0].block.shape[1]
-            lines, done = scratch(sum(len(own.rows) for own in entries if own.block.shape[1] == width), width, self.device), 0
+            lines, done = memory.zeros(sum(len(own.rows) for own in entries if own.block.shape[1] == width), width, self.device), 0
             while done < len(lines):
                 block = entries.pop(0).block
                 lines[done : (done := done + len(block))] = block

@@ -20,6 +20,7 @@ class Iterate:
     It `is_settled` if the next factor would gain little.
     """
 
+    before: Tensor  # the raw ones
     raw: Tensor
     weighted: Tensor
     factor: SparseFactor
@@ -28,10 +29,13 @@ class Iterate:
     evaluations: int
 
 
-def iterates(rows: Rows, aim: Tensor | float = 0.0) -> Iterator[Iterate]:
-    """Bring the raw residuals towards an `aim`, until they settle or cannot fall. A linear problem settles at once."""
+def iterates(rows: Rows, aim: Tensor | float = 0.0, is_linear: bool = False) -> Iterator[Iterate]:
+    """Bring the raw residuals towards an `aim`, until they settle or cannot fall. A linear problem settles at once.
+
+    If it is known that it `is_linear`, the residuals are not computed again, and the raw ones are those of before.
+    """
     while True:
-        iterate = _iterate(rows, aim)
+        iterate = _iterate(rows, aim, is_linear)
         has_ended = iterate.is_settled or not iterate.length
         yield iterate
         del iterate  # with its factor, before the next is made
@@ -39,10 +43,14 @@ def iterates(rows: Rows, aim: Tensor | float = 0.0) -> Iterator[Iterate]:
             return
 
 
-def _iterate(rows: Rows, aim: Tensor | float) -> Iterate:
-    raw, jacobian = rows.linearise()
+def _iterate(rows: Rows, aim: Tensor | float, is_linear: bool) -> Iterate:
+    before, jacobian = rows.linearise()
+    raw = before
     start, weighted, evaluations = rows.vector(), rows.weighted(raw - aim), 0
     factor, step, left = sparse_step(jacobian, weighted)
+    if is_linear and step.isfinite().all():
+        rows.assign(start + step)
+        return Iterate(before, before, left, factor, 1.0, True, 0)
     rounding = 1e-14 * (weighted.norm() + jacobian.trace.sqrt() * (start + step).abs().max() / len(start) ** 0.5)
 
     def moved(vector: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,11 +66,11 @@ def _iterate(rows: Rows, aim: Tensor | float) -> Iterate:
     else:
         rows.assign(start)
         is_least = bool((weighted - left).norm() <= _SETTLED * left.norm() + rounding)
-        return Iterate(raw, weighted, factor, 0.0, is_least, evaluations)
+        return Iterate(before, raw, weighted, factor, 0.0, is_least, evaluations)
     for _ in range(_MOST_CHORDS * (length == 1)):
         (raw, weighted), start = reached, rows.vector()
         if (weighted - left).norm() <= _SETTLED * left.norm() + rounding:
-            return Iterate(raw, weighted, factor, length, True, evaluations)
+            return Iterate(before, raw, weighted, factor, length, True, evaluations)
         step, left = conjugate_gradients(factor, weighted, 1e-2)  # a chord step: the same factor again
         reached = moved(start + step)
         if not (gain := weighted.norm() / reached[1].norm()) > 1:
@@ -70,4 +78,4 @@ def _iterate(rows: Rows, aim: Tensor | float) -> Iterate:
             reached = raw, weighted
         if not gain > 1.6:
             break
-    return Iterate(*reached, factor, length, False, evaluations)
+    return Iterate(before, *reached, factor, length, False, evaluations)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -15,17 +15,22 @@ from pinnkit.pieces.rows import Rows
 from pinnkit.pieces.weights import P
 from pinnkit.problem import Problem
 
-_NEAR_THE_WORST = P("TH", 0.03)  # in squares
+_NEAR_THE_WORST = P("TH", 0.01)  # in squares
 _NEAR_THE_ROUGHEST = 0.15
 MOST_DEGREE = (0, 24, int(P("MOST", 18)), 12, 8)  # by the number of axes
 
 
 @dataclass(frozen=True)
 class Refinement:
-    """For each network of several pieces, `(pieces, axes)` `marks` on where to halve. All gain a `rise` in degree."""
+    """For each network of several pieces, `(pieces, axes)` `marks` on where to halve. All gain a `rise` in degree.
+
+    The pieces at each network's `foci`, in its inputs, are then halved along all axes `depth` more times.
+    """
 
     marks: list[np.ndarray]
     rise: int = 0
+    foci: list[np.ndarray] = field(default_factory=list)
+    depth: int = 0
 
     @property
     def is_empty(self) -> bool:
@@ -34,17 +39,23 @@ class Refinement:
     def growth(self, model: FieldModel) -> tuple[float, float]:
         """The factors on the number of pieces, and on the units of each."""
         layer = pieces_of(pieced_branches(model)[0]).layer
-        pieces = sum((2.0 ** marks.sum(axis=1)).sum() for marks in self.marks) / sum(map(len, self.marks))
-        return float(pieces), math.comb(layer.degree + self.rise + layer.inputs, layer.inputs) / layer.units
+        pieces = sum((2.0 ** marks.sum(axis=1)).sum() for marks in self.marks)
+        pieces += self.depth * (2**layer.inputs - 1) * sum(map(len, self.foci))
+        return float(pieces / sum(map(len, self.marks))), math.comb(layer.degree + self.rise + layer.inputs, layer.inputs) / layer.units
 
     def applied(self, problem: Problem, model: FieldModel) -> FieldModel:
         """A copy with the same fields."""
         model = copy.deepcopy(model)
-        marked = dict(zip(pieced_branches(model), self.marks, strict=True))
-        for branch in model.branches:
-            pieces = pieces_of(branch)
-            partition = Layout(problem, branch).split(pieces.partition, marked[branch]) if branch in marked else None
-            branch.network = pieces.on(partition or pieces.partition, pieces.layer.degree + self.rise)
+        partitions = {branch: pieces_of(branch).partition for branch in model.branches}
+        for number, branch in enumerate(pieced_branches(model)):
+            layout = Layout(problem, branch)
+            own = layout.split(partitions[branch], self.marks[number])
+            for _ in range(self.depth):
+                has_focus = np.isin(np.arange(len(own)), own.locate(self.foci[number]))
+                own = layout.split(own, has_focus[:, None] & layout.can_split(own))
+            partitions[branch] = own
+        for branch, partition in partitions.items():
+            branch.network = pieces_of(branch).on(partition, pieces_of(branch).layer.degree + self.rise)
         return model
 
 
@@ -63,7 +74,7 @@ def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return highest @ (orders / totals.clip(1)).T ** 2, np.sqrt(highest.sum(axis=1) / (below.sum(axis=1) + 1e-300))
 
 
-def next_refinement(rows: Rows, errors: list[np.ndarray], near: float = _NEAR_THE_WORST) -> Refinement:
+def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray], near: float = _NEAR_THE_WORST) -> Refinement:
     """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
     layouts = [Layout(rows.problem, branch) for branch in pieced_branches(rows.model)]
     spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
@@ -74,8 +85,14 @@ def next_refinement(rows: Rows, errors: list[np.ndarray], near: float = _NEAR_TH
     worst = max((own * free.any(axis=1)).max() for own, free in zip(errors, axes, strict=True))
     marks = [free & (own >= near * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
     is_marked, decays = np.concatenate([own.any(axis=1) for own in marks]), [decay for _, decay in spectra]
-    is_smooth = [decay < P("SMOOTH", 0.1) for decay in decays]
+    is_smooth = [decay < P("SMOOTH", 0.2) for decay in decays]
     layer = next(iter(rows.networks.values())).layer
     if (is_marked & np.concatenate(is_smooth)).mean() > P("MANY", 0.2) and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
         return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
-    return Refinement(marks)
+    foci = []
+    for layout, pieces, points, own, smooth in zip(layouts, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True):
+        (low, high), margin = pieces.partition.frames.transpose(1, 0, 2), 1e-3 * pieces.partition.sizes
+        foci.append(layout.scaled(points).clip(low + margin, high - margin)[own.all(axis=1) & ~smooth])
+    # A singular point takes one split after another. While such points are few, several are made at once.
+    options = (Refinement(marks, 0, foci, depth) for depth in (3, 2, 1))
+    return next((own for own in options if own.growth(rows.model)[0] < P("GROW", 1.7)), Refinement(marks))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnkit import memory
 from pinnkit.decomposition import Layout, Seam, Spread, pieced_branches, pieces_of, seams, spread_over
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import parameter_columns, trained_parameters
@@ -50,6 +51,7 @@ class Rows:
     units: dict[int, np.ndarray]
 
     def __init__(self, problem: Problem, model: FieldModel) -> None:
+        memory.keep_freed_blocks()
         self.problem, self.model, self.groups, self.height = problem, model, list[Group](), 0
         for batch, spread in _spreads(problem, model):
             top, self.height = self.height, self.height + len(batch) * batch.constraint.size
@@ -87,9 +89,23 @@ class Rows:
         """Each piece's share of the loss, keyed as `networks` are."""
         pattern = self.pattern
         squares = weighted.square().cpu().numpy() / pattern.touched.clip(1)
-        totals = np.bincount(pattern.elements, squares[pattern.rows], len(pattern.firsts))
-        starts = {first: np.searchsorted(pattern.firsts, first) for first in self.networks}
-        return {first: totals[start:][: len(self.networks[first].partition)] for first, start in starts.items()}
+        return self._by_network(np.bincount(pattern.elements, squares[pattern.rows], len(pattern.firsts)))
+
+    def worst_points(self, weighted: Tensor) -> dict[int, np.ndarray]:
+        """Where in each piece the weighted residual is largest for a point's share."""
+        groups, pattern = self.groups, self.pattern
+        points = np.concatenate([np.tile(g.spread.points.coordinates, (g.constraint.size, 1)) for g in groups])
+        shares = np.concatenate([np.tile(g.spread.shares, g.constraint.size) for g in groups])
+        sizes = np.append(weighted[: self.height].square().cpu().numpy() / shares, -1)[pattern.rows.clip(max=self.height)]
+        largest, rows = np.zeros(len(pattern.firsts)), np.zeros(len(pattern.firsts), dtype=np.int64)
+        np.maximum.at(largest, pattern.elements, sizes)
+        is_largest = sizes == largest[pattern.elements]
+        rows[pattern.elements[is_largest]] = pattern.rows[is_largest]
+        return self._by_network(points[rows])
+
+    def _by_network(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        starts = {first: np.searchsorted(self.pattern.firsts, first) for first in self.networks}
+        return {first: values[start:][: len(self.networks[first].partition)] for first, start in starts.items()}
 
     def by_term(self, weighted: Tensor) -> dict[str, float]:
         """Each term's share of the loss, by its name."""
@@ -99,6 +115,10 @@ class Rows:
         for group, share in zip(self.groups, np.bincount(terms, weighted.square().cpu().numpy()), strict=True):
             shares[group.constraint.name] += float(share)
         return shares
+
+    def has_dead_rows(self, raw: Tensor) -> bool:
+        """Whether a residual is left in a row that had no slope, and so no weight, as |∇u|² = 1 has none at rest."""
+        return bool(((self._mixing.diagonal() == 0) & (raw != 0).cpu().numpy()).any())
 
     def imbalance(self, raw: Tensor, sizes: dict[str, Size]) -> float:
         """The largest relative residual of any term, where each piece counts by its mean.

@@ -17,14 +17,14 @@ from pinnkit.nn.combined import count_trained
 from pinnkit.optim import State
 from pinnkit.pieces import Iterate, Refinement, Rows, errors_by_piece, iterates, next_refinement
 from pinnkit.pieces.weights import P
-from pinnkit.problem import Problem
+from pinnkit.problem import Problem, is_linear
 from pinnkit.training.clock import Clock
 from pinnkit.training.history import History
 from pinnkit.training.snapshot import Snapshot, Stop
 
 _MOST_FACTORS = int(P("MF", 5))  # in one round
 _RESOLVED = P("RES", 0.03)  # an error below which the load may rise on the same pieces
-_VERDICT = 3.0  # its time and memory, over those of one factor
+_VERDICT = 2.2  # its time and memory, over those of one factor
 _LEAST_SPREAD = 1e-4  # of a field's stated size
 
 
@@ -55,6 +55,8 @@ class Refining:
         self.problem, self.model, self.clock, self.sizes = problem, model, clock, sizes
         self.history, self.at, self.residual = History(), Progress(), math.inf
         self.plan: Refinement | None = None
+        self._is_linear = not (problem.unknowns or problem.transforms) and is_linear(problem)
+        self._is_linear &= not any(branch.has_positive or branch.states for branch in model.branches)
         self.best, self._factor_seconds = copy.deepcopy(model), 0.0
 
     def effort(self) -> tuple[int, float, int]:
@@ -96,7 +98,7 @@ class Refining:
             rows.assign(rest)
             aim = (1 - at.aim) * rows.raw()
             rows.assign(rest + (solved - rest) * (at.aim / at.load if at.load else 0))
-        for count, last in enumerate(iterates(rows, aim), 1):
+        for count, last in enumerate(iterates(rows, aim, self._is_linear), 1):
             self._record(rows, last)
             if last.is_settled or not last.length or count == _MOST_FACTORS or last.length < 0.5 < count - 1:
                 break
@@ -108,7 +110,7 @@ class Refining:
     def _record(self, rows: Rows, iterate: Iterate) -> None:
         clock, shares = self.clock, rows.by_term(iterate.weighted)
         lines = float(rows.pattern.heights @ rows.pattern.widths)
-        self.at.work += 0.01 + rows.pattern.operations / 3e10 + lines * (1 + iterate.evaluations / 3) / 6e7
+        self.at.work += 0.02 + rows.pattern.operations / 3e10 + lines * (1 + iterate.evaluations / 5) / 3e7
         record: dict[str, Any] = {"step": len(self.history) + 1, "stage": "GaussNewton", "seconds": clock.elapsed}
         record |= {"parameters": rows.size, "loss": sum(shares.values()), "load": self.at.aim}
         record |= {f"loss: {name}": share for name, share in shares.items()}
@@ -134,8 +136,8 @@ class Refining:
             at.amplification = max(change / (at.loss - loss), 1e-3)
         elif at.load == at.aim:
             at.amplification = max(at.amplification, 3 * change / max(loss, 1e-300))
-        error = max(at.amplification * loss / at.aim, rows.imbalance(last.raw, sizes), 1e-16) if at.load else max(loss / at.aim, rows.imbalance(last.raw, sizes), 1e-16)
-        self.model, self._finer = rows.model, next_refinement(rows, errors)
+        error = 1.0 if rows.has_dead_rows(last.raw) else min(max(at.amplification * loss / at.aim, 1e-16), 1.0)
+        self.model, self._finer = rows.model, next_refinement(rows, last.weighted, errors)
         self.plan = self._finer if at.aim == 1 or error > _RESOLVED else None
         at.load, at.loss = at.aim, loss
         at.aim = min(at.load * min(at.rise, P("RISE", 2.5)), 1.0)

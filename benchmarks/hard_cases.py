@@ -293,7 +293,11 @@ def ns_c():
 
 
 def ns_cg():
-    """PINNacle's NS2d-CG, repaired: the outlet has v = 0 and no normal stress. The error is the velocity's."""
+    """PINNacle's NS2d-CG, repaired: the outlet has v = 0 and no normal stress. The error is the velocity's.
+
+    The truth is from backward_step.py, which needs scikit-fem, at the points of PINNacle's file. The file is 4.0e-2
+    off, since its outlet resists backflow with a normal stress of 100 min(u, 0)²: with that, the two agree to 8e-4.
+    """
     box = pk.Box(x=(0, 4), y=(0, 2))
     step = box - pk.Box(x=(0, 2), y=(1, 2))
     terms = [
@@ -302,7 +306,16 @@ def ns_cg():
         pk.Dirichlet(u=0, v=0, on=step.boundary.where(lambda x: (x > 0) & (x < 4))),
         pk.Equation(lambda v, p, u_x: (v, p - 0.02 * u_x), on=step.face(x=4)),
     ]
-    return HardCase(pk.Problem(step, ["u", "v", "p"], terms), comsol("ns_0_obstacle.dat", "uv"), 8e-3, 60, exact=False)
+    at = comsol("ns_0_obstacle.dat", "uv").at
+
+    @cache
+    def truth():
+        from backward_step import reference
+
+        flow = reference(**at)
+        return Truth(at, {field: flow[field] for field in "uv"})
+
+    return HardCase(pk.Problem(step, ["u", "v", "p"], terms), lambda solution: truth()(solution), 8e-3, 60, exact=False)
 
 
 def pulse(step, t, start, end):

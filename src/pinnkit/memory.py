@@ -25,6 +25,10 @@ def free_bytes(root: Path = Path("/")) -> int:
     return min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit, used in _limits(root))])
 
 
+def free_on(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else free_bytes()
+
+
 def keep_freed_blocks() -> None:
     """Until one large block has been freed, glibc gives each step's memory back to the system, and faulting it in
     again takes up to half of a step. This block is never touched.

@@ -4,27 +4,25 @@ pieces are split, and all get more units and other points.
 
 import copy
 import math
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pinnkit.checks.error_equation import Correction
-from pinnkit.checks.obstacles import find_obstacle
-from pinnkit.decomposition import Seam, pieced_branches, pieces_of, sample_pieces
+from pinnkit.decomposition import Samples, pieced_branches, pieces_of, sample_pieces, sizes_in_pieces
 from pinnkit.geometry import Points
-from pinnkit.model import FieldModel, Size
-from pinnkit.objective import Batch, estimate_sizes, expression_batch, unpenalised_copy
+from pinnkit.model import FieldModel
+from pinnkit.objective import estimate_sizes, expression_batch, unpenalised_copy
 from pinnkit.optim import SparseFactor
 from pinnkit.pieces import Refinement, Rows, errors_by_piece, iterates, on_frozen_layers
 from pinnkit.problem import Bound, Problem
 
 _MOST_FACTORS = 3
-_MOST_SPLIT = 0.05  # the share of the pieces that are split
+_INVERSE_ITERATIONS = 2
+_MOST_GROWTH = 0.15  # in the number of pieces
 _LEAST_GAIN = 0.1  # of the residual: where the richer space gains less, the change says little of the error
-_LEAST_SPREAD = 1e-4  # of a field's stated size
 
 
 @dataclass(frozen=True)
@@ -43,44 +41,48 @@ class Enrichment(Correction):
 
 def _worst_pieces(model: FieldModel) -> list[np.ndarray]:
     """Marks on the few with the largest weights of the two highest degrees. A singularity gains little from units."""
-    tails = []
-    for pieces in map(pieces_of, pieced_branches(model)):
+    networks, tails = [pieces_of(branch) for branch in pieced_branches(model)], []
+    for pieces in networks:
         is_high = pieces.layer.harmonics.sum(dim=0) >= pieces.layer.degree - 1
         squares = pieces.weights.detach()[..., is_high].square().sum(dim=(1, 2)).cpu().numpy()
         tails.append(squares * pieces.partition.sizes.prod(axis=1) ** (1 / pieces.inputs))
-    every = np.sort(np.concatenate(tails))
-    width = pieces_of(pieced_branches(model)[0]).inputs
-    least = max(0.03 * every[-1], every[-1 - min(int(_MOST_SPLIT * len(every) * 4 / 2**width) + 2 * (width < 3), len(every) - 1)])
-    return [np.repeat(own[:, None] >= least, width, axis=1) for own in tails]
+    every, width = np.sort(np.concatenate(tails))[::-1], networks[0].inputs
+    count = min(int(_MOST_GROWTH * len(every) / (2**width - 1)) + 2 * (width < 3), len(every) - 1)
+    return [np.repeat(own[:, None] >= max(0.03 * every[0], every[count], 1e-300), width, axis=1) for own in tails]
 
 
-def _amplification(rows: Rows, factor: SparseFactor, samples: dict, sizes: dict[str, Size]) -> float:
-    """The largest relative change of the fields for a unit of residual, by inverse iteration."""
-    model, rng = rows.model, np.random.default_rng(0)
-    spreads = model.tensor(np.array([sizes[field].spread for field in model.fields]))
-    parts = []
-    with torch.enable_grad():
-        for region, (points, masses) in samples.items():
-            is_own = model.tensor(np.array([rows.problem.region(field) is region for field in model.fields]))
-            parts.append((model(model.tensor(points)) * model.tensor(masses[:, None] ** 0.5) * is_own / spreads).flatten())
-        fields = torch.cat(parts)
-        change = model.tensor(rng.standard_normal(len(fields))).requires_grad_()
-        # The transpose of the fields' Jacobian is linear in its vector, so its own transpose gives the Jacobian.
-        pulled = torch.autograd.grad(fields, rows.parameters, change, create_graph=True, materialize_grads=True)
-        pulled = torch.cat([own.flatten() for own in pulled])
-    step = factor(pulled.detach())
-    moved = torch.autograd.grad(pulled, change, step)[0]
-    again = torch.autograd.grad(fields, rows.parameters, moved / moved.norm(), materialize_grads=True)
-    return step, again, moved
+def _amplification(rows: Rows, factor: SparseFactor, samples: Samples, rng: np.random.Generator) -> float:
+    """The largest change of the fields, in their networks' units, for a unit of residual. By inverse iteration."""
+    model, solved = rows.model, rows.vector()
+    inputs = [
+        (b, model.tensor(samples[region][0]), model.tensor(samples[region][1]))
+        for b in pieced_branches(model)
+        if (region := rows.problem.region(b.fields[0]))
+    ]
+
+    def outputs(vector: Tensor) -> Tensor:
+        rows.assign(vector)
+        return torch.cat([(b.network(b.input_map(at)) * masses[:, None].sqrt()).flatten() for b, at, masses in inputs])
+
+    change = model.tensor(rng.standard_normal(len(outputs(solved))))
+    for _ in range(_INVERSE_ITERATIONS):  # the networks are linear in their weights
+        pulled = torch.autograd.grad(outputs(solved), rows.parameters, change / change.norm(), materialize_grads=True)
+        step = factor(torch.cat([own.flatten() for own in pulled]))
+        step = step / step.abs().max()
+        change = outputs(step).detach()
+    rows.assign(solved)
+    # A smooth change leaves less in each piece, the smaller those are.
+    problem, count = rows.problem, sum(len(pieces.partition) for pieces in rows.networks.values())
+    fading = count ** (max(map(problem.order, problem.fields)) / problem.axes.width - 0.5)
+    return float(change.norm() / factor.jacobian.times(step).norm().clamp(min=1e-300)) / max(fading, 1)
 
 
 def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, richness: float) -> Enrichment:
     problem, solved = problem.without_training_choices(), unpenalised_copy(solved)
     model = on_frozen_layers(problem, copy.deepcopy(solved).requires_grad_(True))
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
-    model = Refinement(_worst_pieces(model), rise).applied(problem, model)
-    rows = Rows(problem, model)
-    steps = iterates(rows)
+    rows = Rows(problem, Refinement(_worst_pieces(model), rise).applied(problem, model))
+    model, steps = rows.model, iterates(rows)
     before = (last := next(steps)).before
     for _ in range(_MOST_FACTORS - 1):
         last = next(steps, last)
@@ -88,21 +90,16 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     is_plain = torch.arange(len(last.weighted), device=before.device) < rows.height
     residuals = (own * is_plain for own in (rows.weighted(before), last.weighted))
     old, new = (math.sqrt(sum(map(np.sum, errors_by_piece(rows, own)))) for own in residuals)
-    samples, stated, sizes = sample_pieces(problem, model, rng), estimate_sizes(problem), {}
-    for region, (points, masses) in samples.items():
-        with torch.no_grad():
-            values = model(model.tensor(points)).cpu().numpy()
-        spreads = np.sqrt(masses @ (values - masses @ values) ** 2)
-        for column, name in enumerate(model.fields):
-            if problem.region(name) is region:
-                sizes[name] = Size(masses @ values[:, column], max(spreads[column], _LEAST_SPREAD * stated[name].spread))
+    samples = sample_pieces(problem, model, rng)
+    sizes = sizes_in_pieces(problem, model, samples, estimate_sizes(problem))
     imbalance = rows.imbalance(last.raw, sizes)
     # What the richer space does not remove is a contradiction, or a part of the solution that neither can hold.
-    hidden = imbalance * min(new / max(old, 1e-300), 1) ** 8 if last.is_settled else max(imbalance, min(new, 1.0))
-    rest = new / max(old - new, _LEAST_GAIN * new, 1e-300)
-    import os
-    if os.environ.get("V"): print("verdict", old, new, imbalance, last.is_settled, rows.size)
+    hidden = imbalance * min(new / max(old, 1e-300), 1) ** 8
+    if not last.is_settled or rows.has_dead_rows(last.raw):
+        hidden = max(imbalance, min(new, 1.0))
     return Enrichment(
-        problem, model, rows.vector()[:0], sizes, imbalance, imbalance,
-        {field: hidden * size.spread for field, size in sizes.items()}, 1.0, None, solved, rest,
+        problem, model, before[:0], sizes, imbalance, imbalance,
+        {field: hidden * size.spread for field, size in sizes.items()},
+        _amplification(rows, last.factor, samples, rng), None,
+        solved, new / max(old - new, _LEAST_GAIN * new, 1e-300),
     )  # fmt: skip

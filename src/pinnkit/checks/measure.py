@@ -74,7 +74,10 @@ class Measure:
             points, weights = problem.graded_sample(_POINTS, rng, place, samplers)
             if region in in_pieces:  # each sample stands for half of the region
                 coordinates, masses = in_pieces[region]
-                points, weights = Points.concatenate([points, Points.inside(coordinates)]), np.r_[weights, masses * len(weights)]
+                points, weights = (
+                    Points.concatenate([points, Points.inside(coordinates)]),
+                    np.r_[weights, masses * len(weights)],
+                )
             is_near = reaches(problem, points.coordinates) <= self.reach
             samples[region] = points[is_near], weights[is_near], result.model_values(points.coordinates[is_near])
         self.samples = {f: Sample(*own[:2], own[2][f]) for f in problem.fields if (own := samples[problem.region(f)])}

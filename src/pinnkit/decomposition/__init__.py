@@ -1,5 +1,13 @@
 """Where pieces lie in a problem's domain, the points in each, and the seams between them."""
 
-from pinnkit.decomposition.layout import Layout, pieced_branches, pieces_of, sample_pieces
+from pinnkit.decomposition.layout import Layout
+from pinnkit.decomposition.networks import (
+    Samples,
+    centres_of,
+    pieced_branches,
+    pieces_of,
+    sample_pieces,
+    sizes_in_pieces,
+)
 from pinnkit.decomposition.points import Spread, spread_over
-from pinnkit.decomposition.seams import Seam, seams
+from pinnkit.decomposition.seams import Seam, seams, with_seams

@@ -1,46 +1,22 @@
 """Pieces in a problem's coordinates: the first ones, which follow its statement, and how they are split."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from pinnkit.decomposition.points import Spread, spread_over
 from pinnkit.geometry import Box, Domain
-from pinnkit.model import Branch, FieldModel
-from pinnkit.nn import Partition, Pieces
+from pinnkit.model import Branch
+from pinnkit.nn import Partition
 from pinnkit.problem import Problem
 
 SMALLEST = 2e-11  # a piece's length, over the coordinates' size: rounding would blur a smaller one
 _MOST_FIRST_PIECES = 2000
 _LONGEST = 2.5  # the ratio of a first piece's sides in space
-_PEAK_WIDTHS = 4.0
-_SAMPLE_POINTS = 2048
+_PEAK_WIDTHS = 10.0  # the length of a piece whose points are sure to see a peak
 _TRACE = (0, 8, 8, 8, 4)  # by axes: how many points along each side of a piece trace the boundary
-
-
-def pieces_of(branch: Branch) -> Pieces:
-    assert isinstance(branch.network, Pieces)
-    return branch.network
-
-
-def pieced_branches(model: FieldModel) -> list[Branch]:
-    """Those whose network has several pieces."""
-    return [b for b in model.branches if isinstance(b.network, Pieces) and len(b.network.partition) > 1]
-
-
-def sample_pieces(problem: Problem, model: FieldModel, rng: np.random.Generator) -> dict[Domain, tuple[np.ndarray, np.ndarray]]:
-    """For each region with pieces, random points in every one of them, and the share of the region that each has."""
-    samples = {}
-    for branch in (b for b in pieced_branches(model) if len(b.columns) == problem.axes.width):
-        layout, partition = Layout(problem, branch), pieces_of(branch).partition
-        count = max(6, _SAMPLE_POINTS // len(partition) // len(model.branches))
-        unit = rng.random((len(partition), count, layout.width))
-        points = layout.physical(partition.frames[:, :1] + partition.sizes[:, None] * unit).reshape(-1, layout.width)
-        is_in = layout.region.covers(points)
-        masses = np.repeat(partition.sizes.prod(axis=1), count)[is_in]
-        samples[layout.region] = points[is_in], masses / masses.sum()
-    return samples
 
 
 class Layout:
@@ -64,7 +40,11 @@ class Layout:
 
     def first(self, partition: Partition) -> Partition:
         """Cut at each wall and at each break in the data, then down to the width of each narrow feature."""
-        partition, planes = self._framed(partition) if len(partition) > 1 else partition, list(self._planes())
+        if not self._is_covered(partition):  # it was made for another domain
+            partition = partition.framed(partition.cells)
+        if len(partition) > 1 and (partition.frames == partition.cells).all():
+            partition = self._framed(self.clear_of_walls(partition))
+        planes = list(self._planes())
         while len(partition) < _MOST_FIRST_PIECES:
             cuts = self._nearest_planes(partition, self._walls(partition))
             cuts = cuts if np.isfinite(cuts).any() else self._nearest_planes(partition, planes)
@@ -88,6 +68,30 @@ class Layout:
                 partition = self._framed(partition, trace)
         return partition
 
+    def clear_of_walls(self, partition: Partition) -> Partition:
+        """Move each cut that lies on a flat wall a little out of the region."""
+        steps = np.maximum(self.region.margin, 2 * self.rounding) / self.length
+        if (trace := self._trace(partition)) is None:
+            return partition
+        rows, axes = np.nonzero(np.abs(trace.points.normals) > 1 - 1e-14)
+        walls = np.c_[
+            axes, self.scaled(trace.points.coordinates)[rows, axes].round(12), trace.points.normals[rows, axes]
+        ]
+        cuts, cells = partition.cuts.copy(), partition.cells.copy()
+        for axis, position, sign in np.unique(walls, axis=0):
+            for values, is_across in ((cuts, partition.axes == axis), (cells, np.arange(self.width) == axis)):
+                values[is_across & (np.abs(values - position) < 1e-11)] = position + sign * steps[int(axis)]
+        return replace(partition, cuts=cuts, cells=cells)
+
+    def _is_covered(self, partition: Partition) -> bool:
+        if (partition.frames == partition.cells).all():
+            return True
+        rng, places = np.random.default_rng(0), (self.region, self.region.boundary)
+        points = self.scaled(np.concatenate([self.problem.sample(512, rng, own).coordinates for own in places]))
+        owners = partition.locate(points)
+        offsets = np.abs(points - partition.frames[owners].mean(axis=1)) / partition.sizes[owners]
+        return bool((offsets < 0.501).all())
+
     def _planes(self) -> Iterator[np.ndarray]:
         """Flat `(2, axes)` blocks: where a term's place ends, and where the scan found a jump, a kink or a corner."""
         everywhere = np.outer([-np.inf, np.inf], np.ones(self.width))
@@ -98,7 +102,9 @@ class Layout:
                 for axis, end in product(range(self.width), range(2)):
                     yield self.scaled(np.where(np.arange(self.width) == axis, block[end], block))
         for feature in (feature for feature in self.problem.features if len(feature.centres) == 1):
-            extent = np.where(np.isfinite(feature.widths), feature.centres + np.outer([-1, 1], feature.widths), everywhere)
+            extent = np.where(
+                np.isfinite(feature.widths), feature.centres + np.outer([-1, 1], feature.widths), everywhere
+            )
             for axis in np.flatnonzero(feature.is_sharp):
                 yield self.scaled(np.where(np.arange(self.width) == axis, feature.centres, extent))
 
@@ -140,7 +146,7 @@ class Layout:
         for feature in (feature for feature in self.problem.features if feature.kind == "peak"):
             widths = feature.widths / self.length
             for centre in self.scaled(feature.centres):
-                is_near = (np.maximum(low - centre, centre - high) < 2 * widths).all(axis=1, keepdims=True)
+                is_near = (np.maximum(low - centre, centre - high) < 3 * widths).all(axis=1, keepdims=True)
                 marks |= is_near & (sizes > _PEAK_WIDTHS * widths)
         if len(partition) == 1 and not marks.any():
             marks[:] = True
@@ -162,7 +168,9 @@ class Layout:
         low, high = np.full((2, count, self.width), np.inf) * np.array([1, -1])[:, None, None]
         # A point stands for the boundary around it, which reaches no further across a flat wall.
         spacing = (trace.shares.clip(max=1) ** (1 / max(self.region.boundary.dimension, 1)))[:, None]
-        reach = np.where(np.abs(normals) > 1 - 1e-14, 0, 2 * spacing * partition.sizes[owners] * np.sqrt(1 - normals**2).clip(0.1))
+        reach = np.where(
+            np.abs(normals) > 1 - 1e-14, 0, 2 * spacing * partition.sizes[owners] * np.sqrt(1 - normals**2).clip(0.1)
+        )
         np.minimum.at(low, owners, points - reach)
         np.maximum.at(high, owners, points + reach)
         has_boundary = np.isfinite(low[:, :1])

@@ -75,7 +75,9 @@ def spread_over(place: Place, boxes: np.ndarray, count: int, sizes: np.ndarray |
     for chart in charts:
         is_flat = (chart.low <= chart.high).all()
         parts += _on_block(chart, boxes, sizes, count) if is_flat else _on_curved(chart.smooth(), boxes, sizes, count)
-    return replace(Spread.joined(parts, width), volumes=(sizes / sizes.max(axis=0)).prod(axis=1) ** (place.dimension / width))
+    return replace(
+        Spread.joined(parts, width), volumes=(sizes / sizes.max(axis=0)).prod(axis=1) ** (place.dimension / width)
+    )
 
 
 def _slack(boxes: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Seams: where two pieces meet, a field and its derivatives across the face agree, below the equations' order."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from pinnkit.decomposition.layout import Layout, pieced_branches, pieces_of
+from pinnkit.decomposition.layout import Layout
+from pinnkit.decomposition.networks import pieced_branches, pieces_of
 from pinnkit.decomposition.points import Spread, gauss_grid, in_blocks, pool
-from pinnkit.geometry import Points
+from pinnkit.geometry import TIME, Points
 from pinnkit.model import Branch, FieldModel
 from pinnkit.nn import Partition
 from pinnkit.nn.sine_layer import harmonics
@@ -16,6 +18,8 @@ from pinnkit.problem import Bound, Constraint, Part, Problem, Quantity, Term, id
 from pinnkit.sampling import Sobol
 
 _POOL = 6  # candidates for each point that is chosen on a face
+_MOST_ASPECT = 4.5
+_DEGREES = (0, 0, 23, 7, 4)  # by the number of axes: how finely the seams of trained networks are sampled
 
 
 @dataclass(eq=False)
@@ -35,40 +39,55 @@ def _leja(unit: np.ndarray, kept: np.ndarray, degree: int) -> np.ndarray:
     return chosen[:, : len(orders)]
 
 
-def _on_faces(layout: Layout, partition: Partition, axis: int, degree: int) -> Spread:
-    """As many points on each shared face as a polynomial of this degree needs. Their box is the face."""
+def _on_faces(layout: Layout, partition: Partition, axis: int, degree: int, may_thin: bool) -> Spread:
+    """Points on the faces that pieces share across an axis. Their box is the face."""
     lower, upper = partition.neighbours(axis)
     free, frames = np.arange(layout.width) != axis, partition.frames
-    faces = np.stack([np.maximum(frames[lower, 0], frames[upper, 0]), np.minimum(frames[lower, 1], frames[upper, 1])], 1)
+    faces = np.stack(
+        [np.maximum(frames[lower, 0], frames[upper, 0]), np.minimum(frames[lower, 1], frames[upper, 1])], 1
+    )
     faces[:, :, axis] = partition.cells[lower, 1, axis, None]
     smaller = np.minimum(partition.sizes[lower], partition.sizes[upper])
     masses = ((faces[:, 1] - faces[:, 0]) / smaller)[:, free].clip(0).prod(axis=1)
-    faces, masses, dimension = layout.physical(faces[masses > 1e-5]), masses[masses > 1e-5], layout.width - 1
+    lengths = np.minimum(smaller, np.where(free, faces[:, 1] - faces[:, 0], np.inf)) * layout.length
+    is_thinned = may_thin & (lengths.max(axis=1) < _MOST_ASPECT * lengths.min(axis=1))
+    parts = []
+    for thinned in (False, True):
+        if len(own := np.flatnonzero((masses > 1e-5) & (is_thinned == thinned))):
+            for part in _points(layout, layout.physical(faces[own]), free, degree, thinned):
+                parts.append(Spread(part.points, own[part.boxes], part.shares * masses[own[part.boxes]]))
+    return Spread.joined(parts, layout.width)
+
+
+def _points(layout: Layout, faces: np.ndarray, free: np.ndarray, degree: int, thinned: bool) -> Iterator[Spread]:
+    """As many as pin down a polynomial of this degree on each face or, if `thinned`, about half of that."""
+    dimension, side = layout.width - 1, round(0.6 * degree + 0.4) if thinned else degree + 1
+    degree = round(0.7 * degree) if thinned else degree
     count = len(harmonics(dimension, degree))
     unit, weights = pool(_POOL * count * (2 if dimension == 1 else 1), dimension) if dimension else gauss_grid(1, 0)
     kept = layout.region.covers(in_blocks(faces, free, unit).reshape(-1, layout.width)).reshape(len(faces), len(unit))
-    whole, cut = np.flatnonzero(kept.all(axis=1)), np.flatnonzero(kept.any(axis=1) & ~kept.all(axis=1))
-    if dimension > 1:
-        grid = unit[_leja(unit, np.ones((1, len(unit)), dtype=bool), degree)[0]], np.full(count, 1 / count)
-    else:
-        grid = gauss_grid(degree + 1, dimension)
-    points = Points.inside(in_blocks(faces[whole], free, grid[0]).reshape(-1, layout.width))
-    parts = [Spread(points, np.repeat(whole, count), np.outer(masses[whole], grid[1]).ravel())]
-    if len(cut):
-        chosen, rows = _leja(unit, kept[cut], degree), np.arange(len(cut))[:, None]
-        points = Points.inside(in_blocks(faces[cut], free, unit)[rows, chosen].reshape(-1, layout.width))
-        is_in = kept[cut][rows, chosen]
-        shares = masses[cut] * (kept[cut] @ weights) / len(unit) / is_in.sum(axis=1)
-        parts.append(Spread(points, np.repeat(cut, count), np.repeat(shares, count))[is_in.ravel()])
-    return Spread.joined(parts, layout.width)
+    is_gauss = kept.all(axis=1) & (thinned or dimension < 2)
+    (grid, shares), whole = gauss_grid(side, dimension), np.flatnonzero(is_gauss)
+    points = Points.inside(in_blocks(faces[whole], free, grid).reshape(-1, layout.width))
+    yield Spread(points, np.repeat(whole, len(grid)), np.tile(shares, len(whole)))
+    if len(others := np.flatnonzero(kept.any(axis=1) & ~is_gauss)):
+        chosen, rows = _leja(unit, kept[others], degree), np.arange(len(others))[:, None]
+        points = Points.inside(in_blocks(faces[others], free, unit)[rows, chosen].reshape(-1, layout.width))
+        is_in = kept[others][rows, chosen]
+        shares = kept[others] @ weights / len(unit) / is_in.sum(axis=1)
+        yield Spread(points, np.repeat(others, count), np.repeat(shares, count))[is_in.ravel()]
 
 
 def seams(problem: Problem, branch: Branch, degree: int) -> Iterator[tuple[Constraint, Spread]]:
     """For each axis, a constraint that is periodic over a step of rounding size across the faces, and its points."""
     layout = Layout(problem, branch)
+    # The factor's cost is cubic in the seams' points, and surfaces have many. Where the equations spread a change
+    # along every axis alike, a piece's inside leaves its faces few ways to differ, so half of the points will do.
+    is_diffusive = all(max(problem.order(f, c) for f in branch.fields) > 1 for c in range(layout.width))
+    may_thin = layout.width > 2 and is_diffusive and TIME not in problem.axes
     for axis, label in enumerate(problem.axes.labels):
         orders = [(field, order) for field in branch.fields for order in range(problem.order(field, axis))]
-        spread = _on_faces(layout, pieces_of(branch).partition, axis, degree)
+        spread = _on_faces(layout, pieces_of(branch).partition, axis, degree, may_thin)
         if orders and len(spread.boxes):
             parts = [Part([Bound(identity, {"value": Quantity("derivative", f, (axis,) * n)})]) for f, n in orders]
             step = layout.rounding * (np.arange(layout.width) == axis)
@@ -76,3 +95,17 @@ def seams(problem: Problem, branch: Branch, degree: int) -> Iterator[tuple[Const
             suffix = f" {label}" + f"[{branch.fields[0]}]" * (len(branch.fields) < len(problem.fields))
             constraint = Constraint("seams", "periodic", Seam(), problem.names, layout.region, parts, samplers)
             yield replace(constraint, fixed=points, shift=2 * step, suffix=suffix), replace(spread, points=points)
+
+
+def with_seams(problem: Problem, model: FieldModel) -> Problem:
+    """The problem, with the constraints that join the pieces of a model, if it has any."""
+    found = []
+    for branch in pieced_branches(model):
+        pieces = pieces_of(branch)
+        degree = pieces.layer.degree if pieces.networks is None else _DEGREES[pieces.inputs]
+        found += [constraint for constraint, _ in seams(problem, branch, degree)]
+    if not found:
+        return problem
+    joined = copy.copy(problem)
+    joined.constraints = (*(c for c in problem.constraints if not isinstance(c.term, Seam)), *found)
+    return joined

@@ -1,6 +1,7 @@
 """Networks in a file. Those of pinnkit and torch's plain layers are described in full, and any other by its state."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from pinnkit.geometry import as_declared
 from pinnkit.io.container import Document, FileError, require
-from pinnkit.nn import HPKM, KAN, MLP, Activation, DualNetwork, KANLayer
+from pinnkit.nn import HPKM, KAN, MLP, Activation, DualNetwork, KANLayer, Partition, Pieces
 from pinnkit.nn.splines import Splines
 
 # Each with the arguments that define it.
@@ -20,6 +21,7 @@ _TORCH_ACTIVATIONS: dict[type[nn.Module], tuple[str, ...]] = {
     nn.Softplus: ("beta", "threshold"),
 }
 _EDGE_WEIGHTS = ("base_weight", "spline_weight", "coefficients")
+_TREE = ("axes", "cuts", "children", "leaves", "cells", "frames")
 _HIGHEST_DEGREE = 100  # the splines' tables grow with its square
 
 
@@ -80,6 +82,11 @@ class Describer:
         if _is_plain(module, DualNetwork):
             networks = [self(getattr(module, field)) for field in module.fields]
             return {"kind": "dual", "fields": module.fields, "networks": networks}
+        if _is_plain(module, Pieces):
+            pieces = {"kind": "pieces", "partition": {name: getattr(module.partition, name) for name in _TREE}}
+            if module.networks is None:
+                return pieces | {"degree": module.layer.degree, "weights": self._parameter(module.weights)}
+            return pieces | {"networks": list(map(self, module.networks))}
         self.has_own = True
         state = dict(module.named_buffers()) | module.state_dict()
         return {
@@ -146,6 +153,8 @@ class Builder:
             case "dual":
                 pairs = zip(saved["fields"], saved["networks"], strict=True)
                 module = DualNetwork(**{f: self(network, part_of(given, DualNetwork, f)) for f, network in pairs})
+            case "pieces":
+                module = self._pieces(saved, given)
             case "own":
                 module = self._own(saved, given)
             case other:
@@ -172,6 +181,22 @@ class Builder:
             hybrid = HPKM(mlp, kan, saved["xi"])
             hybrid._share.fill_(saved["rounded_xi"])
         return hybrid
+
+    def _pieces(self, saved: Document, given: nn.Module | None) -> Pieces:
+        partition = Partition(*(np.array(saved["partition"][name]) for name in _TREE))
+        require(partition.is_sound, "the pieces do not form a tree of boxes")
+        if "networks" in saved:
+            require(len(saved["networks"]) == len(partition), "the networks do not match the pieces")
+            pieces = Pieces(partition, nn.Identity())
+            pieces.networks = self._each(saved["networks"], given, Pieces, "networks.")
+            return pieces
+        inputs, outputs = partition.cells.shape[2], saved["weights"]["values"].shape[1]
+        weights = self._parameter(
+            saved["weights"], (len(partition), outputs, math.comb(saved["degree"] + inputs, inputs))
+        )
+        pieces = Pieces(partition, outputs=outputs, degree=saved["degree"])
+        pieces.weights = weights
+        return pieces
 
     def _own(self, saved: Document, given: nn.Module | None) -> nn.Module:
         remedy = "Build the model as you did for solve, and pass it as pk.load(path, model=...)."

@@ -140,7 +140,9 @@ def networks_of(maker: Any, setting: Setting, groups: Iterable[tuple[str, ...]],
 
 
 def build_with(problem: Problem, maker: Any, sizes: dict[str, Size], rng: np.random.Generator) -> FieldModel:
-    model = FieldModel(problem, networks_of(maker, problem, field_groups(problem), int(rng.integers(2**62))), scaling=True)
+    model = FieldModel(
+        problem, networks_of(maker, problem, field_groups(problem), int(rng.integers(2**62))), scaling=True
+    )
     apply_sizes(problem, model, sizes)
     model.maker = maker
     return model

@@ -63,6 +63,18 @@ class Partition:
         """`(pieces, axes)`: the lengths of the frames."""
         return self.frames[:, 1] - self.frames[:, 0]
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether the arrays match, and every descent ends at a piece."""
+        nodes, width = np.arange(len(self.axes)), self.cells.shape[-1]
+        shapes = self.cuts.shape, self.children.shape, self.cells.shape, self.frames.shape
+        if shapes != (nodes.shape, (len(nodes), 2), *2 * [(len(self), 2, width)]):
+            return False
+        is_leaf = (self.children == nodes[:, None]).all(axis=1)
+        is_tree = np.array_equal(np.sort(self.children[~is_leaf], axis=None), nodes[1:])
+        is_tree &= np.array_equal(np.sort(self.leaves), nodes[is_leaf])
+        return bool(is_tree and ((self.axes >= 0) & (self.axes < width)).all() and (self.sizes > 0).all())
+
     @cached_property
     def numbers(self) -> np.ndarray:
         """The piece of each node that is a leaf."""

@@ -42,12 +42,13 @@ class Pieces(JetModule):
         degree: int = 8,
     ) -> None:
         super().__init__()
-        self.partition = own = partition if isinstance(partition, Partition) else Partition.grid(partition)
+        own = partition if isinstance(partition, Partition) else Partition.grid(partition)
         self.inputs = own.cells.shape[2]
         if self.inputs > MOST_INPUTS:
             raise ValueError(f"Pieces take up to {MOST_INPUTS} axes; got {self.inputs}. Use one network.")
         if not isinstance(network, nn.Module | None):
             raise TypeError(f"The local network must be a torch.nn.Module, such as pk.nn.MLP; got {network!r}.")
+        self.partition = own
         tree = {"axes": own.axes, "cuts": own.cuts, "children_": own.children.ravel(), "numbers": own.numbers}
         for name, array in (tree | {"centres": own.frames.mean(axis=1), "halves": own.sizes / 2}).items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
@@ -58,6 +59,11 @@ class Pieces(JetModule):
 
     def extra_repr(self) -> str:
         return f"{len(self.partition)} pieces"
+
+    def move_cuts(self, partition: Partition) -> None:
+        """Take a partition that differs only in where its cuts lie."""
+        self.partition = partition
+        self.cuts.copy_(torch.from_numpy(partition.cuts))
 
     def locate(self, x: Tensor) -> Tensor:
         """The piece of each of `(N, inputs)` points."""

@@ -1,15 +1,17 @@
 """Matching a user's model to a problem's fields, and checking that it fits."""
 
+import copy
 import os
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pinnkit.decomposition import Layout
 from pinnkit.derivatives import Jet, plan_for, propagate
 from pinnkit.geometry import as_declared
 from pinnkit.model import Branch, FieldModel, Model, Size, apply_sizes
-from pinnkit.nn import DualNetwork, KANLayer
+from pinnkit.nn import DualNetwork, KANLayer, Pieces
 from pinnkit.nn.combined import working_modules
 from pinnkit.objective.sizes import estimate_sizes
 from pinnkit.problem import Problem, ProblemError
@@ -62,9 +64,33 @@ def assemble(
         apply_sizes(problem, wrapped, sizes or estimate_sizes(problem))
     wrapped.to(device, dtype)
     for branch in wrapped.branches:
-        _require_fit(branch)
-        _require_smooth(branch, max(problem.order(field) for field in branch.fields))
+        order = max(problem.order(field) for field in branch.fields)
+        if isinstance(branch.network, Pieces):
+            _place_pieces(problem, branch, branch.network, order)
+        else:
+            _require_fit(branch)
+            _require_smooth(branch, order)
     return wrapped
+
+
+def _place_pieces(problem: Problem, branch: Branch, pieces: Pieces, order: int) -> None:
+    """Pieces jump at their seams, so one network stands for all in the tests."""
+    one = copy.copy(branch)
+    one._modules = branch._modules | {"network": pieces if pieces.networks is None else pieces.networks[0]}
+    if pieces.inputs != branch.width:
+        raise ProblemError(f"The pieces for {branch.fields} have {pieces.inputs} axes, and need {branch.width}.")
+    _require_fit(one)
+    if pieces.networks is not None:
+        _require_smooth(one, order)
+    if len(pieces.partition) == 1:
+        return
+    is_plain = branch.is_scaled and branch.input_map.is_linear and not branch.input_map.embedded
+    if not is_plain or len(branch.columns) < problem.axes.width:
+        raise ProblemError(
+            f"Pieces need a field of all the axes of a bounded domain, with scaling=True and no exact Periodic term. "
+            f"Use one network for {branch.fields}."
+        )
+    pieces.move_cuts(Layout(problem, branch).clear_of_walls(pieces.partition))
 
 
 def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, ...], nn.Module]:

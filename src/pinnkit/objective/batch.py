@@ -199,7 +199,11 @@ class IntegralBatch(Batch):
     def _by_row(self, block: Tensor | Outer | Local, factored: bool) -> Tensor | Outer | Local:
         if isinstance(block, Local):  # it then has a line for each piece, and all belong to the one row
             total = block.block.new_zeros(block.count, block.block.shape[1]).index_add_(0, block.owners, block.block)
-            return Local(torch.arange(len(total), device=total.device), total, len(total)) if factored else total.view(1, -1)
+            return (
+                Local(torch.arange(len(total), device=total.device), total, len(total))
+                if factored
+                else total.view(1, -1)
+            )
         if isinstance(block, Outer):
             total = Outer(block.left.flatten(0, 1)[:, None], block.right.flatten(0, 1)[:, None]).dense()
             identity = torch.eye(total.shape[2], dtype=total.dtype, device=total.device)

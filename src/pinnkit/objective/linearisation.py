@@ -1,4 +1,5 @@
-"""The Jacobian of a residual system: held while it is small, streamed when tall or shared, by layers when wide.
+"""The Jacobian of a residual system: held while it is small, streamed when tall or shared, by layers when wide,
+and sparse for pieces.
 
 The sizes alone choose the form. The free memory can only refuse it.
 """
@@ -8,16 +9,19 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
+import scipy  # its submodules are slow to import, and load on first use
 import torch
 from torch import Tensor, nn
 
 from pinnkit import memory
+from pinnkit.decomposition import centres_of, pieced_branches, pieces_of
 from pinnkit.derivatives import Outer
 from pinnkit.model import chunks
-from pinnkit.nn.combined import trained_parameters, working_modules
+from pinnkit.nn.combined import count_trained, trained_parameters, working_modules
 from pinnkit.objective.batch import Batch
+from pinnkit.objective.entries import entries_of
 from pinnkit.objective.system import ResidualSystem
-from pinnkit.optim import Band, BlockJacobian, FactoredBand, Jacobian, LayeredJacobian
+from pinnkit.optim import Band, BlockJacobian, FactoredBand, Jacobian, LayeredJacobian, Pattern, SparseJacobian
 
 MOST_JACOBIAN_ENTRIES = 250_000_000
 MOST_HELD_BYTES = 10**9
@@ -34,8 +38,18 @@ def _is_small(system: ResidualSystem) -> bool:
     return 8 * system.height * system.size <= MOST_HELD_BYTES * system.team.size
 
 
+def _is_sparse(system: ResidualSystem) -> bool:
+    is_plain = system.ridge is None and not system.penalised and system.team.size == 1
+    pieced = pieced_branches(system.model)
+    return is_plain and bool(pieced) and all(trained_parameters(branch.network) for branch in pieced)
+
+
 def needed_bytes(system: ResidualSystem) -> float:
     """For the Gram matrix, its damped copy and its factor, and the gradients of a Jacobian by layers."""
+    if _is_sparse(system):
+        networks = [pieces_of(branch) for branch in pieced_branches(system.model)]
+        widest = max(count_trained(own) / len(own.partition) for own in networks)
+        return 8.0 * 4 * (system.height + system.size) * widest
     if not _is_layered(system):
         return 8.0 * 4 * system.size**2
     linear = [module for module in working_modules(system.model) if type(module) is nn.Linear]
@@ -45,17 +59,28 @@ def needed_bytes(system: ResidualSystem) -> float:
 
 
 def require_memory(system: ResidualSystem) -> None:
-    device = system.parameters[0].device
-    free = system.team.first(torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else memory.free_bytes())
+    free = system.team.first(memory.free_on(system.parameters[0].device))
     entries = system.height * system.size / system.team.size if _is_small(system) else 2 * _BAND_ENTRIES
-    if (needed := needed_bytes(system) + 8 * entries * (not _is_layered(system))) > free:
+    if (needed := needed_bytes(system) + 8 * entries * (not _is_layered(system) and not _is_sparse(system))) > free:
         raise ValueError(
             f"Gauss-Newton on {system.height:,} rows and {system.size:,} parameters needs {needed / 1e9:,.2f} GB, and "
             f"{free / 1e9:.2f} GB are free. Use fewer points or a smaller model, or train with pk.Adam and pk.LBFGS."
         )
 
 
+def _sparse(system: ResidualSystem) -> tuple[Tensor, Jacobian]:
+    found = [entries_of(shard.batch, shard.rows.start, system.columns, shard.factor) for shard in system.shards]
+    entries, identity = (
+        [own for _, listed in found for own in listed],
+        scipy.sparse.eye_array(system.height, format="csc"),
+    )
+    pattern = Pattern(entries, identity, system.size, centres_of(system.model))
+    return torch.cat([residuals for residuals, _ in found]), SparseJacobian(entries, pattern)
+
+
 def linearise(system: ResidualSystem) -> tuple[Tensor, Jacobian]:
+    if _is_sparse(system):
+        return _sparse(system)
     if _is_layered(system):
         return _layered(system)
     if _is_small(system) and system.team.size == 1:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pinnkit import memory
+from pinnkit.decomposition import pieced_branches, with_seams
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained, parameter_columns, trained_parameters
 from pinnkit.objective.assembly import assemble
@@ -51,13 +52,16 @@ class Objective:
         team: Team = ALONE,
     ) -> None:
         memory.keep_freed_blocks()
-        self.problem, self.team, self.rng = problem, team, np.random.default_rng(seed)
+        self.team, self.rng = team, np.random.default_rng(seed)
         self.stated_sizes = sizes or estimate_sizes(problem)
         self.model = assemble(problem, model, scaling=scaling, sizes=self.stated_sizes, device=device, dtype=dtype)
+        self.problem = problem = with_seams(problem, self.model)
         self.size = count_trained(self.model)
         if not self.size:
             raise ProblemError("Every parameter of the model is frozen. Set requires_grad on those to train.")
         self._rows = rows or (1000 if problem.axes.width == 1 else min(max(2 * self.size, 1000), 2500))
+        if pieced_branches(self.model):  # a point costs only what one piece does
+            self._rows = rows or max(self._rows, 2 * self.size)
         counts = {
             c: c.count or (None if c.readings else default_count(problem, c, self.rows)) for c in problem.constraints
         }

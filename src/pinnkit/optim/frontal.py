@@ -1,6 +1,5 @@
 """Cholesky by fronts, for a matrix that is a sum of dense elements which share some of their variables."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from pinnkit import memory
 
 _SMALL_FRONT = 200  # below this size, the calls cost more than the arithmetic
 _STRIP = 256
+_BALANCE = 1.0  # how strongly halves of equal size are preferred
 
 
 @dataclass(frozen=True)
@@ -27,50 +27,49 @@ class Front:
     parts: list[tuple[int, np.ndarray]]
 
 
-def _merges(count: int, pairs: np.ndarray) -> list[tuple[int, int]]:
-    """Join neighbouring clusters of elements, each time the two whose union has the smallest rim.
+def _merges(centres: np.ndarray, pairs: np.ndarray) -> list[tuple[int, int]]:
+    """Nested dissection: halve the elements along one coordinate of their `centres`, where few variables are cut.
 
-    Each of the `(variables, 2)` pairs holds the two elements of a variable. A new cluster takes the next number.
+    Each of the `(variables, 2)` pairs holds the two elements of a variable. A joined pair takes the next number.
     """
+    count, merges = len(centres), list[tuple[int, int]]()
     keys, sizes = np.unique(pairs.min(axis=1) * count + pairs.max(axis=1), return_counts=True)
-    shared: list[dict[int, int]] = [{} for _ in range(count)]
-    for key, size in zip(keys.tolist(), sizes.tolist(), strict=True):
-        first, second = divmod(key, count)
-        shared[first][second] = shared[second][first] = size
-    rims = [sum(own.values()) for own in shared]
-    offers = [(rims[a] + rims[b] - 2 * n, a, b) for a in range(count) for b, n in shared[a].items() if a < b]
-    heapq.heapify(offers)
-    merges, left = [], set(range(count))
-    while offers:
-        rim, first, second = heapq.heappop(offers)
-        if first in left and second in left:
-            new, joined = len(shared), dict(shared[first])
-            for other, size in shared[second].items():
-                joined[other] = joined.get(other, 0) + size
-            del joined[first], joined[second]
-            for other, size in joined.items():
-                shared[other].pop(first, None), shared[other].pop(second, None)
-                shared[other][new] = size
-                heapq.heappush(offers, (rim + rims[other] - 2 * size, other, new))
-            shared.append(joined), rims.append(rim), merges.append((first, second))  # type: ignore[func-returns-value]
-            left -= {first, second}
-            left.add(new)
-    last, *others = sorted(left)
-    for other in others:  # parts that nothing links
-        merges.append((last, other))
-        last = count + len(merges) - 1
+
+    def joined(elements: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> int:
+        """`ends` are `(2, edges)` positions in `elements`."""
+        if len(elements) <= 2:
+            halves = elements.tolist()
+        else:
+            length, width = len(elements), centres.shape[1]
+            turns = centres[elements].T.argsort(axis=1, kind="stable").argsort(axis=1)
+            first, last = np.sort(turns[:, ends], axis=1).transpose(1, 0, 2) + length * np.arange(width)[:, None]
+            opened, closed = (np.bincount(own.ravel(), np.tile(sizes, width), width * length) for own in (first, last))
+            cut = (opened - closed).reshape(width, length).cumsum(axis=1)[:, :-1] + 1
+            counts = np.arange(1, length)
+            axis, turn = divmod(int((cut / (counts * (length - counts)) ** _BALANCE).argmin()), length - 1)
+            halves = []
+            for side in (turns[axis] <= turn, turns[axis] > turn):
+                is_kept = side[ends].all(axis=0)
+                halves.append(joined(elements[side], side.cumsum()[ends[:, is_kept]] - 1, sizes[is_kept]))
+        if len(halves) == 1:
+            return int(halves[0])
+        merges.append((halves[0], halves[1]))
+        return count + len(merges) - 1
+
+    joined(np.arange(count), np.stack(np.divmod(keys, count)), sizes)
     return merges
 
 
 class Dissection:
-    """An order of elimination for variables that each belong to one of the `pairs` of `count` elements.
+    """An order of elimination for variables that each belong to one of the `pairs` of elements.
 
     All elements also have the same `common` variables, which come last. `ranks` gives each variable's turn, and
     `variables` those of each element in rising order. The fronts are numbered after the elements.
     """
 
-    def __init__(self, count: int, pairs: np.ndarray, common: int) -> None:
-        merges, self.count, self.size = _merges(count, pairs), count, len(pairs) + common
+    def __init__(self, centres: np.ndarray, pairs: np.ndarray, common: int) -> None:
+        merges, count = _merges(centres, pairs), len(centres)
+        self.count, self.size = count, len(pairs) + common
         owners, order = pairs.ravel(), np.argsort(pairs.ravel(), kind="stable")
         own = np.split(order // 2, np.searchsorted(owners[order], np.arange(1, count)))
         rims, members, eliminated = list(own), [[element] for element in range(count)], [order[:0]] * count

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pinnkit.optim.jacobian import BlockJacobian, Jacobian
+from pinnkit.optim.sparse import SparseFactor, SparseJacobian
 
 Map = Callable[[Tensor], Tensor]
 Damping = Tensor | float
@@ -32,6 +33,9 @@ def cholesky(jacobian: Jacobian, damping: Damping) -> Tensor:
 
 def normal_equations(jacobian: Jacobian, damping: Damping) -> Map:
     """The fastest, for any Jacobian. It squares the condition number."""
+    if isinstance(jacobian, SparseJacobian):
+        inverse = hessian_inverse(jacobian, damping)
+        return lambda residual: -inverse(jacobian.transposed_times(residual))
     upper = cholesky(jacobian, damping)
     if jacobian.is_wide:
         return lambda residual: -jacobian.transposed_times(_divide(upper, residual))
@@ -40,6 +44,8 @@ def normal_equations(jacobian: Jacobian, damping: Damping) -> Map:
 
 def hessian_inverse(jacobian: Jacobian, damping: Damping) -> Map:
     """The map v → (JᵀJ + damping)⁻¹v."""
+    if isinstance(jacobian, SparseJacobian):
+        return SparseFactor(jacobian, damping, guard=1e-14)
     upper = cholesky(jacobian, damping)
     if jacobian.is_wide:
         return lambda vector: (vector - jacobian.transposed_times(_divide(upper, jacobian.times(vector)))) / damping

@@ -59,10 +59,13 @@ class _Stack:
 class Pattern:
     """Where the entries lie. It serves any Jacobian whose entries differ only in their values.
 
-    The Jacobian's rows are those that the sparse matrix `mixing` makes of the entries' rows.
+    The Jacobian's rows are those that the sparse matrix `mixing` makes of the entries' rows. Elements that share
+    rows should have near `centres`.
     """
 
-    def __init__(self, entries: Sequence[Entries], mixing: "scipy.sparse.csc_array", width: int) -> None:
+    def __init__(
+        self, entries: Sequence[Entries], mixing: "scipy.sparse.csc_array", width: int, centres: np.ndarray
+    ) -> None:
         self.mixing, self.height, self.width = mixing, mixing.shape[0], width
         local, height = [own for own in entries if own.owners is not None], self.height
         groups = sorted({(own.first, own.count, own.block.shape[1]) for own in local})
@@ -84,7 +87,10 @@ class Pattern:
         self.lines = _places(self.elements)
         self.linked = np.flatnonzero(self.rows[1:] == self.rows[:-1])  # the parts that have a link to the next
         pairs = np.c_[self.elements[self.linked], self.elements[self.linked + 1]]
-        self.dissection, self.links = Dissection(count, pairs, len(self.common)), np.bincount(pairs.ravel(), None, count)
+        self.dissection, self.links = (
+            Dissection(centres, pairs, len(self.common)),
+            np.bincount(pairs.ravel(), None, count),
+        )
         self.stacks, self.tops, end = list(self._stacked()), np.zeros_like(self.heights), 0
         for elements in self.stacks:
             self.tops[elements] = end + self.height_of(elements) * np.arange(len(elements))
@@ -148,7 +154,10 @@ class SparseJacobian(Jacobian):
         blocks, top = [], 0
         while entries:  # those of one width at a time
             width = entries[0].block.shape[1]
-            lines, done = memory.zeros(sum(len(own.rows) for own in entries if own.block.shape[1] == width), width, self.device), 0
+            lines, done = (
+                memory.zeros(sum(len(own.rows) for own in entries if own.block.shape[1] == width), width, self.device),
+                0,
+            )
             while done < len(lines):
                 block = entries.pop(0).block
                 lines[done : (done := done + len(block))] = block
@@ -230,7 +239,9 @@ class SparseFactor:
                 common = jacobian.common[own.common] * own.scales[..., None]
                 at_links = common.gather(1, lines.expand(-1, -1, shared)) * own.signs[..., None]
                 coupling = torch.cat([coupling, common.mT @ blocks], dim=1)
-                matrix = torch.cat([torch.cat([matrix, at_links], 2), torch.cat([at_links.mT, common.mT @ common], 2)], 1)
+                matrix = torch.cat(
+                    [torch.cat([matrix, at_links], 2), torch.cat([at_links.mT, common.mT @ common], 2)], 1
+                )
             matrix.diagonal(dim1=1, dim2=2).mul_(1 + guard)
             coupling = torch.linalg.solve_triangular(upper.mT, coupling.mT, upper=False).mT
             matrix.baddbmm_(coupling, coupling.mT, alpha=-1)
@@ -280,7 +291,9 @@ def conjugate_gradients(factor: SparseFactor, residual: Tensor, enough: float = 
     return step, residual
 
 
-def sparse_step(jacobian: SparseJacobian, residual: Tensor, damping: float = 0.0) -> tuple[SparseFactor, Tensor, Tensor]:
+def sparse_step(
+    jacobian: SparseJacobian, residual: Tensor, damping: float = 0.0
+) -> tuple[SparseFactor, Tensor, Tensor]:
     """A factor with the least guard that rounding allows, and what `conjugate_gradients` gives with it."""
     for guard in _GUARDS:
         factor = SparseFactor(jacobian, damping, guard)

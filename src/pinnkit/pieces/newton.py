@@ -28,6 +28,10 @@ class Iterate:
     is_settled: bool
     evaluations: int
 
+    @property
+    def has_ended(self) -> bool:
+        return self.is_settled or not self.length
+
 
 def iterates(rows: Rows, aim: Tensor | float = 0.0, is_linear: bool = False) -> Iterator[Iterate]:
     """Bring the raw residuals towards an `aim`, until they settle or cannot fall. A linear problem settles at once.
@@ -36,7 +40,7 @@ def iterates(rows: Rows, aim: Tensor | float = 0.0, is_linear: bool = False) -> 
     """
     while True:
         iterate = _iterate(rows, aim, is_linear)
-        has_ended = iterate.is_settled or not iterate.length
+        has_ended = iterate.has_ended
         yield iterate
         del iterate  # with its factor, before the next is made
         if has_ended:

@@ -2,22 +2,23 @@
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pinnkit.decomposition import Layout, pieced_branches, pieces_of
 from pinnkit.model import FieldModel
 from pinnkit.nn import Pieces
 from pinnkit.pieces.rows import Rows
-from pinnkit.pieces.weights import P
 from pinnkit.problem import Problem
 
-_NEAR_THE_WORST = P("TH", 0.01)  # in squares
+_NEAR_THE_WORST = 0.01  # in squares
 _NEAR_THE_ROUGHEST = 0.15
-MOST_DEGREE = (0, 24, int(P("MOST", 18)), 12, 8)  # by the number of axes
+_QUICK_DECAY = 0.2  # of the weights, over two degrees
+_MANY = 0.2  # of the pieces
+_MOST_GROWTH = 1.7  # in the number of pieces, for a round that splits more than once
+MOST_DEGREE = (0, 24, 18, 12, 8)  # by the number of axes
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Refinement:
         layer = pieces_of(pieced_branches(model)[0]).layer
         pieces = sum((2.0 ** marks.sum(axis=1)).sum() for marks in self.marks)
         pieces += self.depth * (2**layer.inputs - 1) * sum(map(len, self.foci))
-        return float(pieces / sum(map(len, self.marks))), math.comb(layer.degree + self.rise + layer.inputs, layer.inputs) / layer.units
+        return float(pieces / sum(map(len, self.marks))), math.comb(
+            layer.degree + self.rise + layer.inputs, layer.inputs
+        ) / layer.units
 
     def applied(self, problem: Problem, model: FieldModel) -> FieldModel:
         """A copy with the same fields."""
@@ -62,7 +65,7 @@ class Refinement:
 def errors_by_piece(rows: Rows, weighted: Tensor) -> list[np.ndarray]:
     """Squares. A piece's size enters, since a jump in the data leaves the same residual in a piece however small."""
     shares = rows.by_piece(weighted)
-    sizes = {first: (own.partition.sizes / 2).prod(axis=1) ** (P("BIAS", 1) / own.inputs) for first, own in rows.networks.items()}
+    sizes = {first: (own.partition.sizes / 2).prod(axis=1) ** (1 / own.inputs) for first, own in rows.networks.items()}
     return [shares[first] * sizes[first] for first in rows.networks]
 
 
@@ -74,7 +77,7 @@ def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return highest @ (orders / totals.clip(1)).T ** 2, np.sqrt(highest.sum(axis=1) / (below.sum(axis=1) + 1e-300))
 
 
-def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray], near: float = _NEAR_THE_WORST) -> Refinement:
+def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray]) -> Refinement:
     """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
     layouts = [Layout(rows.problem, branch) for branch in pieced_branches(rows.model)]
     spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
@@ -83,16 +86,18 @@ def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray], near
         for (along, _), layout, pieces in zip(spectra, layouts, rows.networks.values(), strict=True)
     ]
     worst = max((own * free.any(axis=1)).max() for own, free in zip(errors, axes, strict=True))
-    marks = [free & (own >= near * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
+    marks = [free & (own >= _NEAR_THE_WORST * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
     is_marked, decays = np.concatenate([own.any(axis=1) for own in marks]), [decay for _, decay in spectra]
-    is_smooth = [decay < P("SMOOTH", 0.2) for decay in decays]
+    is_smooth = [decay < _QUICK_DECAY for decay in decays]
     layer = next(iter(rows.networks.values())).layer
-    if (is_marked & np.concatenate(is_smooth)).mean() > P("MANY", 0.2) and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
+    if (is_marked & np.concatenate(is_smooth)).mean() > _MANY and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
         return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
     foci = []
-    for layout, pieces, points, own, smooth in zip(layouts, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True):
+    for layout, pieces, points, own, smooth in zip(
+        layouts, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True
+    ):
         (low, high), margin = pieces.partition.frames.transpose(1, 0, 2), 1e-3 * pieces.partition.sizes
         foci.append(layout.scaled(points).clip(low + margin, high - margin)[own.all(axis=1) & ~smooth])
     # A singular point takes one split after another. While such points are few, several are made at once.
     options = (Refinement(marks, 0, foci, depth) for depth in (3, 2, 1))
-    return next((own for own in options if own.growth(rows.model)[0] < P("GROW", 1.7)), Refinement(marks))
+    return next((own for own in options if own.growth(rows.model)[0] < _MOST_GROWTH), Refinement(marks))

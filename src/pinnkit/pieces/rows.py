@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pinnkit import memory
-from pinnkit.decomposition import Layout, Seam, Spread, pieced_branches, pieces_of, seams, spread_over
+from pinnkit.decomposition import Layout, Seam, Spread, centres_of, pieced_branches, pieces_of, seams, spread_over
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import parameter_columns, trained_parameters
 from pinnkit.objective import Batch, IntegralBatch, entries_of, unit_size
@@ -81,7 +81,7 @@ class Rows:
         entries = [own for listed in by_group for own in listed]
         if not hasattr(self, "pattern"):
             matrix, self.units = mixing(self.problem, self.groups, by_group, self.networks)
-            self.pattern, self._mixing = Pattern(entries, matrix, self.size), matrix.tocsr()
+            self.pattern, self._mixing = Pattern(entries, matrix, self.size, centres_of(self.model)), matrix.tocsr()
         del by_group
         return torch.cat(raw), SparseJacobian(entries, self.pattern)
 
@@ -96,7 +96,9 @@ class Rows:
         groups, pattern = self.groups, self.pattern
         points = np.concatenate([np.tile(g.spread.points.coordinates, (g.constraint.size, 1)) for g in groups])
         shares = np.concatenate([np.tile(g.spread.shares, g.constraint.size) for g in groups])
-        sizes = np.append(weighted[: self.height].square().cpu().numpy() / shares, -1)[pattern.rows.clip(max=self.height)]
+        sizes = np.append(weighted[: self.height].square().cpu().numpy() / shares, -1)[
+            pattern.rows.clip(max=self.height)
+        ]
         largest, rows = np.zeros(len(pattern.firsts)), np.zeros(len(pattern.firsts), dtype=np.int64)
         np.maximum.at(largest, pattern.elements, sizes)
         is_largest = sizes == largest[pattern.elements]
@@ -131,7 +133,9 @@ class Rows:
             residuals = raw[group.rows].view(group.constraint.size, -1).cpu().numpy()
             masses = spread.masses / spread.masses.sum()
             if len(batch) > _SCALE_POINTS:
-                batch = Batch(self.model, group.constraint, spread.points[rng.choice(len(batch), _SCALE_POINTS, p=masses)])
+                batch = Batch(
+                    self.model, group.constraint, spread.points[rng.choice(len(batch), _SCALE_POINTS, p=masses)]
+                )
             parts = np.full(len(residuals), 1e-300)
             for quantity, (values, slopes) in batch.sensitivities()[1].items():
                 if quantity.of_field:

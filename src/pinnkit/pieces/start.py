@@ -1,13 +1,11 @@
 """The first model of a problem on pieces, and which problems can have one."""
 
-import numpy as np
 import torch
 
 from pinnkit.decomposition import Layout, pieces_of
 from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
 from pinnkit.nn import Pieces
 from pinnkit.nn.pieces import MOST_INPUTS
-from pinnkit.pieces.weights import P
 from pinnkit.problem import Problem
 
 
@@ -37,7 +35,7 @@ def first_degree(problem: Problem) -> int:
     """By the number of axes. A system's pieces are dearer, and higher derivatives need more."""
     groups = [fields for fields in field_groups(problem) if fields[0] in _split_fields(problem)]
     lower = 2 * (max(map(len, groups)) > 1 and problem.axes.width == 2)
-    return int(P("DEG", 0)) or (0, 14, 10, 6, 4)[problem.axes.width] - lower + max(max(map(problem.order, problem.fields)) - 2, 0)
+    return (0, 14, 10, 6, 4)[problem.axes.width] - lower + max(max(map(problem.order, problem.fields)) - 2, 0)
 
 
 def first_model(problem: Problem, sizes: dict[str, Size], degree: int = 0) -> FieldModel:
@@ -67,6 +65,11 @@ def on_frozen_layers(problem: Problem, model: FieldModel, degree: int = 0) -> Fi
     """Change a model of pieces, in place, to frozen layers on pieces that follow the problem's statement."""
     for branch in model.branches:
         pieces, is_split = pieces_of(branch), branch.fields[0] in _split_fields(problem)
+        if is_split:  # the model may come from another domain
+            for own, values in zip(
+                (branch.input_map.centre, branch.input_map.length), problem.focus(branch.fields[0]), strict=True
+            ):
+                own.copy_(torch.from_numpy(values))
         partition = Layout(problem, branch).first(pieces.partition) if is_split else pieces.partition
         own = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
         branch.network = pieces.on(partition, own)

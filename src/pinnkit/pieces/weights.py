@@ -99,12 +99,19 @@ def _moments(spread: Spread, tiles: np.ndarray) -> "scipy.sparse.coo_array":
     return scipy.sparse.coo_array((values[kept], (np.concatenate(rows)[kept], columns[kept])), shape=(top, len(at)))
 
 
-def _is_continuity(problem: Problem, constraint: Constraint, component: int) -> bool:
-    """Whether a seam's component joins a derivative of the lower half, as a value is and a flux is not."""
+def _is_strict(problem: Problem, constraint: Constraint, component: int) -> bool:
+    """Whether a seam's component must hold at every point, and not only in its moments.
+
+    With mixed or high derivatives, as in a solid or a plate, the force across a face also has slopes along it. Those
+    balance only if the lower half of the derivatives are continuous. That costs accuracy, so others go without.
+    """
     if not isinstance(constraint.term, Seam) or constraint.shift is None:
         return False
     stated = constraint.parts[component].stated
-    return stated is not None and 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
+    assert stated is not None
+    used = [q for equation in problem.equations for q in equation.quantities if q.owner == stated.owner]
+    has_slopes = any(q.order() > 2 or (q.kind == "derivative" and len(set(q.columns)) > 1) for q in used)
+    return has_slopes and 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
 
 
 def mixing(
@@ -130,8 +137,8 @@ def mixing(
             # An equation holds as firmly in a piece that its place barely fills, and a condition by the share it has.
             means = np.bincount(tiles, shares * own)[tiles] / (1 if constraint.kind == "equation" else masses)
             weight = np.sqrt(shares * (constraint.term.weight or 1) / np.where(means > 0, means, np.inf))
-            if _is_continuity(problem, constraint, component):
-                weight *= P("WVAL", STRICTNESS)
+            if _is_strict(problem, constraint, component):
+                weight *= STRICTNESS
             elif moments is not None:
                 start = group.rows.start + component * len(shares)
                 at = moments.row, start + moments.col

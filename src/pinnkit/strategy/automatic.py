@@ -6,7 +6,9 @@ from inspect import getmembers, isclass
 from pkgutil import iter_modules
 from textwrap import fill
 
+from pinnkit.pieces import has_frozen_layers
 from pinnkit.strategy import candidates
+from pinnkit.strategy.candidates.local_networks import LocalNetworks
 from pinnkit.strategy.candidates.networks import GivenModel
 from pinnkit.strategy.candidates.time_windows import TimeWindows
 from pinnkit.strategy.candidates.widen import Widen
@@ -43,8 +45,11 @@ def scheduler_for(request: Request, clock: Clock) -> Scheduler:
     if first and not isinstance(moves[0], type(first) | TimeWindows):
         raise ValueError(f"{'model' if given else 'windows'}= rules out starting with {moves[0]}. Drop one of them.")
     keeps_size = bool(given) and not given[0].is_default and not any(isinstance(own, Widen) for own in moves + kinds)
+    keeps_size = keeps_size and not has_frozen_layers(given[0])
     decisions = Decisions(notes=request.notes + [NO_WIDENING] * keeps_size)
     scheduler = Scheduler(request, request.problem, clock, kinds, given, waiting=moves, decisions=decisions)
+    if request.family == "pieces" and (obstacle := LocalNetworks().obstacle(scheduler)):
+        raise ValueError(f'The problem cannot be solved on pieces, because {obstacle}. Leave out "pieces".')
     for move in moves + [kind for kind in kinds if isinstance(kind, Candidate)]:
         if obstacle := move.obstacle(scheduler):
             raise ValueError(f"{move} cannot be made, because {obstacle}. Change or drop it.")

@@ -23,10 +23,6 @@ class Pieced(Refining):
         pieced.restore(state)
         return pieced
 
-    @property
-    def round_work(self) -> float:
-        return self.at.round_work * self.growth
-
     def meets(self, goal: float) -> bool:
         return self.residual <= goal
 

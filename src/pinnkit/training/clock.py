@@ -19,6 +19,7 @@ class Clock:
     started: float = field(default_factory=lambda: time.perf_counter())
     earlier: float = 0.0  # the seconds trained before a checkpoint, which the time limit does not count
     step_seconds: float = 0.0  # the last step's, or zero before the first
+    has_trained: bool = False  # an error after the first step is caught, so that the best model is kept
     review_seconds: float = 0.0
     windows: int = 0  # the finished time windows, each of which the verdict must judge too
 

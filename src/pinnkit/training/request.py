@@ -129,6 +129,11 @@ class Request:
             raise ValueError("The default networks need scaling. Pass your own model= with scaling=False.")
         if self.windows is not None and self.windows not in range(1, MOST_WINDOWS + 1):
             raise ValueError(f"windows= needs a whole number from 1 to {MOST_WINDOWS}, or None; got {self.windows!r}.")
+        if self.family == "pieces" and self.stages is not None:
+            raise ValueError(
+                'model="pieces" refines them as it trains, and stages= keeps a model as it is. Leave out stages=, or '
+                "pass your own pieces, as in model=pk.nn.Pieces((4, 4), pk.nn.MLP([2, 16, 16, 1]))."
+            )
         if self.stages is not None and self.strategy is not None:
             raise ValueError("stages= and strategy= both say how to train. Leave out one of them.")
         if self._edges and self.windows is not None:

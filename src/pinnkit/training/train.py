@@ -98,7 +98,7 @@ def train(
             raise
         return stopped(Stop("interrupted", "Training was interrupted"))
     except Exception as error:
-        if not clock.step_seconds or team.size > 1:
+        if not clock.has_trained or team.size > 1:
             raise
         warnings.warn(f"{traceback.format_exc()}Training stopped, and the best model so far is returned.", stacklevel=6)
         return stopped(Stop("failed", f"Training raised {error!r}"))

@@ -152,7 +152,7 @@ class Trial:
             self._unread.append((self.clock.elapsed, torch.cat([shares, *(value[None] for value in watched)])))
         self.work += self.stepper.work(objective.system.height, objective.size)
         self.clock.bar.update()
-        self.clock.step_seconds = time.perf_counter() - before
+        self.clock.step_seconds, self.clock.has_trained = time.perf_counter() - before, True
         if len(self._unread) >= self.stepper.steps_between_reads:
             self._read()
 

@@ -31,7 +31,9 @@ def find_in_values(problem: Setting, bound: Bound, place: Place) -> list[Feature
     """The features of one function of the point, from its values alone."""
     with quietly():
         known = KnownPart(problem)
-        return [f for chart in place.own_charts for f in _on_chart("", Signals(known, bound, chart.smooth()), watch=False)]
+        return [
+            f for chart in place.own_charts for f in _on_chart("", Signals(known, bound, chart.smooth()), watch=False)
+        ]
 
 
 def find_along(solution: AlongSolution, constraint: Constraint) -> list[Feature]:

@@ -27,7 +27,7 @@ class LocalNetworks(Candidate):
     @classmethod
     def defaults(cls, search: Search) -> list["LocalNetworks"]:
         request, problem = search.request, search.problem
-        if request.family == "pieces" or request.family or request.model is not None or cls().obstacle(search):
+        if request.family or request.model is not None or cls().obstacle(search):
             return [cls()] * (request.family == "pieces")
         terms = [c.term for c in problem.constraints]
         has_choices = any(own.weight or own.points is not None or own.sampler or own.exact for own in terms)

@@ -8,7 +8,8 @@ import numpy as np
 
 from pinnkit.model import Design, FieldModel, build, catalogue
 from pinnkit.optim import State
-from pinnkit.pieces import has_frozen_layers, obstacle_to_pieces, on_frozen_layers
+from pinnkit.pieces import has_frozen_layers, on_frozen_layers
+from pinnkit.strategy.candidates.local_networks import LocalNetworks
 from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import NewModel, SingleModel
@@ -27,7 +28,9 @@ class Network(NewModel, Design):
 
     def obstacle(self, search: Search) -> str | None:
         family = "hybrid" if self.activations and self.grids else "kan" if self.grids else "mlp"
-        return None if search.request.family in ("", "mlp", family) else f"model={search.request.family!r} is another kind"
+        return (
+            None if search.request.family in ("", "mlp", family) else f"model={search.request.family!r} is another kind"
+        )
 
     def build(self, search: Search, rng: np.random.Generator) -> FieldModel:
         return build(search.problem, self, search.sizes, rng, search.waves[0] if self.tuned else None)
@@ -44,9 +47,9 @@ class GivenModel(Candidate):
         if not search.given:
             raise ValueError("The strategy starts from a model of your own. Pass that as model= again.")
         problem, model = search.problem, copy.deepcopy(search.given[0])
-        if has_frozen_layers(model) and not (search.request.window_ends or obstacle_to_pieces(problem)):
+        if has_frozen_layers(model) and not LocalNetworks().obstacle(search):
             return Pieced(problem, on_frozen_layers(problem, model), search.clock, search.sizes)
         return SingleModel.of(problem, model, search.clock, search.sizes, np.random.default_rng(search.request.seed))
 
     def restored(self, search: Search, state: State) -> Contender | None:
-        return Pieced.resumed(search, state) if "plans" in state else None
+        return Pieced.resumed(search, state) if "finer" in state else None

@@ -1,0 +1,65 @@
+"""The pieces of a model: which networks have them, where they are, and points in all of them."""
+
+import numpy as np
+import torch
+
+from pinnkit.decomposition.layout import Layout
+from pinnkit.geometry import Domain
+from pinnkit.model import Branch, FieldModel, Size
+from pinnkit.nn import Pieces
+from pinnkit.nn.pieces import MOST_INPUTS
+from pinnkit.problem import Problem
+
+_SAMPLE_POINTS = 2048
+_LEAST_SPREAD = 1e-4  # of a field's stated size
+
+Samples = dict[Domain, tuple[np.ndarray, np.ndarray]]
+
+
+def pieces_of(branch: Branch) -> Pieces:
+    assert isinstance(branch.network, Pieces)
+    return branch.network
+
+
+def pieced_branches(model: FieldModel) -> list[Branch]:
+    """Those whose network has several pieces."""
+    return [b for b in model.branches if isinstance(b.network, Pieces) and len(b.network.partition) > 1]
+
+
+def centres_of(model: FieldModel) -> np.ndarray:
+    """Of all pieces. Their sizes are one more coordinate, along which the rings around a singular point lie in turn."""
+    parts = []
+    for branch in pieced_branches(model):
+        frames, scaling = pieces_of(branch).partition.frames, branch.input_map
+        frames = scaling.centre.cpu().numpy() + scaling.length.cpu().numpy() * frames
+        parts.append(np.zeros((len(frames), MOST_INPUTS + 1)))
+        parts[-1][:, : frames.shape[2] + 1] = np.c_[np.diff(frames, axis=1).prod(axis=2), frames.mean(axis=1)]
+    centres = np.concatenate(parts)
+    return centres[:, centres.any(axis=0)]
+
+
+def sample_pieces(problem: Problem, model: FieldModel, rng: np.random.Generator) -> Samples:
+    """For each region with pieces, random points in every one of them, and the share of the region that each has."""
+    samples = {}
+    for branch in pieced_branches(model):
+        layout, partition = Layout(problem, branch), pieces_of(branch).partition
+        count = max(6, _SAMPLE_POINTS // len(partition) // len(model.branches))
+        unit = rng.random((len(partition), count, layout.width))
+        points = layout.physical(partition.frames[:, :1] + partition.sizes[:, None] * unit).reshape(-1, layout.width)
+        is_in = layout.region.covers(points)
+        masses = np.repeat(partition.sizes.prod(axis=1), count)[is_in]
+        samples[layout.region] = points[is_in], masses / masses.sum()
+    return samples
+
+
+@torch.no_grad()
+def sizes_in_pieces(problem: Problem, model: FieldModel, samples: Samples, stated: dict[str, Size]) -> dict[str, Size]:
+    """The fields' sizes at the samples. A constant field gets a spread far below its stated one."""
+    sizes = dict(stated)
+    for region, (points, masses) in samples.items():
+        values = model(model.tensor(points)).cpu().numpy()
+        spreads = np.sqrt(masses @ (values - masses @ values) ** 2)
+        for name, mean, spread in zip(model.fields, masses @ values, spreads, strict=True):
+            if problem.region(name) is region:
+                sizes[name] = Size(float(mean), max(float(spread), _LEAST_SPREAD * stated[name].spread))
+    return sizes

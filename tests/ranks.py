@@ -18,6 +18,6 @@ results = {}
 for name, stages in {"adam": pk.Adam(40), "lbfgs": pk.LBFGS(8), "newton": pk.GaussNewton(6), "default": None}.items():
     torch.manual_seed(rank)  # the first rank's weights are the ones that count
     model = stages and pk.nn.MLP([2, 8, 8, 1])
-    solution = pk.solve(problem, model, stages, tolerance=1e-3, progress=False)
+    solution = pk.solve(problem, model or "mlp", stages, tolerance=1e-3, progress=False)
     results[name] = solution.predict(x=x, t=0.3)["u"]
 np.savez(f"{sys.argv[1]}{rank}", **results)

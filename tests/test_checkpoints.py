@@ -185,7 +185,7 @@ def test_a_run_that_was_broken_off_is_saved_and_goes_on(answer, reason, tmp_path
 
 
 def test_a_run_that_was_broken_off_at_once_starts_as_it_did(tmp_path):
-    options = {"problem": oscillator(), "tolerance": 1e-3, "progress": False}
+    options = {"problem": oscillator(), "model": "mlp", "tolerance": 1e-3, "progress": False}
     assert not pk.solve(**options, checkpoint=tmp_path / "run.pk", callbacks=lambda _: True).history
     assert trace(pk.solve(**options, checkpoint=tmp_path / "run.pk")) == trace(pk.solve(**options))
 

@@ -15,6 +15,8 @@ HYBRID = r"\ndefault +0\.\d +1 +#"  # the error in the summary's row for the mix
 # By script: its arguments, and the range of each number that a pattern marks with #.
 CHECKS = {
     "burgers": ("", {"Cole-Hopf: #": (0, 1e-3)}),
+    "cantilever": ("", {"of the tip: #": (3.828, 3.837)}),
+    "cylinder": ("--tolerance 0.05", {"Drag coefficient: #": (5.5, 5.66)}),
     "eigenvalue": ("", {"Eigenvalue: #": (52.63, 52.645)}),
     "half_plane": ("", {"error of k: #%": (0, 5)}),
     "hybrid_advection": ("--share 0.4", {HYBRID: (0, 2e-3)}),

@@ -123,7 +123,8 @@ def test_a_seed_fixes_the_result_and_nothing_global_changes():
         return torch.get_default_dtype(), torch.get_num_threads(), torch.get_rng_state().tolist(), numpy_position
 
     before = state()
-    first, again, other = (solve(seed=seed, tolerance=1e-5).predict(x=X)["u"] for seed in (1, 1, 2))
+    first, again, other = (solve(model="mlp", seed=seed, tolerance=1e-5).predict(x=X)["u"] for seed in (1, 1, 2))
+    solve(model="pieces")
     assert (first == again).all() and (first != other).any()
     assert state() == before
 
@@ -157,7 +158,9 @@ def test_an_interrupt_returns_the_best_model_so_far(stages):
             raise KeyboardInterrupt
         return u_xx + torch.pi**2 * torch.sin(torch.pi * x)
 
-    solution = solve(pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(equation), pk.Dirichlet(u=0)]), stages=stages)
+    solution = solve(
+        pk.Problem(pk.Box(x=(0, 1)), ["u"], [pk.Equation(equation), pk.Dirichlet(u=0)]), "mlp", stages=stages
+    )
     assert solution.status.reason == "interrupted" and not solution.converged
     assert CASE.error(solution) < 1e-2
 

@@ -78,12 +78,12 @@ def test_an_answer_that_misses_a_narrow_feature_is_refused_and_the_feature_named
     assert not missed.converged and place in missed.status and missed.error["u"] > 0.5
     if right is not None:
         assert missed.evaluate_error("u", **at) > right / 3
-    trained = solve(problem, callbacks=lambda so_far: len(so_far.history) >= 10)
+    trained = solve(problem, "mlp", callbacks=lambda so_far: len(so_far.history) >= 10)
     assert not trained.converged and place in trained.status
 
 
 def test_a_dose_of_a_minute_in_a_week_is_solved_in_windows_that_end_at_it():
-    solution = solve(DOSE, tolerance=1e-5)
+    solution = solve(DOSE, "mlp", tolerance=1e-5)
     before, after = solution.predict(t=[50, 50 + 1 / 60])["u"]
     assert solution.converged and after - before == pytest.approx(10 - 0.02 / 60 * (5 + 5 / np.e), abs=1e-3)
     assert pytest.approx((50, 50 + 1 / 60)) in solution.windows

@@ -15,8 +15,17 @@ from pinnkit.decomposition import Samples, pieced_branches, pieces_of, sample_pi
 from pinnkit.geometry import Points
 from pinnkit.model import FieldModel
 from pinnkit.objective import estimate_sizes, expression_batch, unpenalised_copy
-from pinnkit.optim import SparseFactor
-from pinnkit.pieces import Refinement, Rows, errors_by_piece, iterates, on_frozen_layers
+from pinnkit.optim import SparseFactor, conjugate_gradients
+from pinnkit.pieces import (
+    THOROUGH,
+    TIGHTENING,
+    Refinement,
+    Rows,
+    errors_by_piece,
+    first_strictness,
+    iterates,
+    on_frozen_layers,
+)
 from pinnkit.problem import Bound, Problem
 
 _MOST_FACTORS = 3
@@ -81,11 +90,15 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     problem, solved = problem.without_training_choices(), unpenalised_copy(solved)
     model = on_frozen_layers(problem, copy.deepcopy(solved).requires_grad_(True))
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
-    rows = Rows(problem, Refinement(_worst_pieces(model), rise).applied(problem, model))
-    model, steps = rows.model, iterates(rows)
+    model = Refinement(_worst_pieces(model), rise).applied(problem, model)
+    steps = iterates(rows := Rows(problem, model, TIGHTENING * first_strictness(problem)))
     before = (last := next(steps)).before
     for _ in range(_MOST_FACTORS - 1):
         last = next(steps, last)
+    # If the strict rows still give way by the share s, a step on them alone wins back s(1 − s) of what they drop.
+    enough = THOROUGH if rows.gives_way(last.weighted) else 1e-2
+    slack = conjugate_gradients(last.factor, last.weighted * rows.is_strict, enough)[0]
+    rows.assign(rows.vector() + slack / max(1 - rows.strict_share(last.weighted), _LEAST_GAIN))
     # The moments are left out, since the solution was never held to those of the new pieces.
     is_plain = torch.arange(len(last.weighted), device=before.device) < rows.height
     residuals = (own * is_plain for own in (rows.weighted(before), last.weighted))

@@ -1,6 +1,5 @@
 """Where pieces lie in a problem's domain, the points in each, and the seams between them."""
 
-from pinnkit.decomposition.layout import Layout
 from pinnkit.decomposition.networks import (
     Samples,
     centres_of,
@@ -10,4 +9,5 @@ from pinnkit.decomposition.networks import (
     sizes_in_pieces,
 )
 from pinnkit.decomposition.points import Spread, spread_over
-from pinnkit.decomposition.seams import Seam, seams, with_seams
+from pinnkit.decomposition.seams import SeamTerm, seams, with_seams
+from pinnkit.decomposition.tiling import Tiling

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from pinnkit.decomposition.layout import Layout
+from pinnkit.decomposition.tiling import Tiling
 from pinnkit.geometry import Domain
 from pinnkit.model import Branch, FieldModel, Size
 from pinnkit.nn import Pieces
@@ -42,13 +42,13 @@ def sample_pieces(problem: Problem, model: FieldModel, rng: np.random.Generator)
     """For each region with pieces, random points in every one of them, and the share of the region that each has."""
     samples = {}
     for branch in pieced_branches(model):
-        layout, partition = Layout(problem, branch), pieces_of(branch).partition
+        tiling, partition = Tiling(problem, branch), pieces_of(branch).partition
         count = max(6, _SAMPLE_POINTS // len(partition) // len(model.branches))
-        unit = rng.random((len(partition), count, layout.width))
-        points = layout.physical(partition.frames[:, :1] + partition.sizes[:, None] * unit).reshape(-1, layout.width)
-        is_in = layout.region.covers(points)
+        unit = rng.random((len(partition), count, tiling.width))
+        points = tiling.physical(partition.frames[:, :1] + partition.sizes[:, None] * unit).reshape(-1, tiling.width)
+        is_in = tiling.region.covers(points)
         masses = np.repeat(partition.sizes.prod(axis=1), count)[is_in]
-        samples[layout.region] = points[is_in], masses / masses.sum()
+        samples[tiling.region] = points[is_in], masses / masses.sum()
     return samples
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from pinnkit.decomposition.layout import Layout
 from pinnkit.decomposition.networks import pieced_branches, pieces_of
 from pinnkit.decomposition.points import Spread, gauss_grid, in_blocks, pool
+from pinnkit.decomposition.tiling import Tiling
 from pinnkit.geometry import TIME, Points
 from pinnkit.model import Branch, FieldModel
 from pinnkit.nn import Partition
@@ -23,7 +23,7 @@ _DEGREES = (0, 0, 23, 7, 4)  # by the number of axes: how finely the seams of tr
 
 
 @dataclass(eq=False)
-class Seam(Term):
+class SeamTerm(Term):
     """The term of the constraints that `solve` adds between pieces."""
 
 
@@ -39,40 +39,40 @@ def _leja(unit: np.ndarray, kept: np.ndarray, degree: int) -> np.ndarray:
     return chosen[:, : len(orders)]
 
 
-def _on_faces(layout: Layout, partition: Partition, axis: int, degree: int, may_thin: bool) -> Spread:
+def _on_faces(tiling: Tiling, partition: Partition, axis: int, degree: int, may_thin: bool) -> Spread:
     """Points on the faces that pieces share across an axis. Their box is the face."""
     lower, upper = partition.neighbours(axis)
-    free, frames = np.arange(layout.width) != axis, partition.frames
+    free, frames = np.arange(tiling.width) != axis, partition.frames
     faces = np.stack(
         [np.maximum(frames[lower, 0], frames[upper, 0]), np.minimum(frames[lower, 1], frames[upper, 1])], 1
     )
     faces[:, :, axis] = partition.cells[lower, 1, axis, None]
     smaller = np.minimum(partition.sizes[lower], partition.sizes[upper])
     masses = ((faces[:, 1] - faces[:, 0]) / smaller)[:, free].clip(0).prod(axis=1)
-    lengths = np.minimum(smaller, np.where(free, faces[:, 1] - faces[:, 0], np.inf)) * layout.length
+    lengths = np.minimum(smaller, np.where(free, faces[:, 1] - faces[:, 0], np.inf)) * tiling.length
     is_thinned = may_thin & (lengths.max(axis=1) < _MOST_ASPECT * lengths.min(axis=1))
     parts = []
     for thinned in (False, True):
         if len(own := np.flatnonzero((masses > 1e-5) & (is_thinned == thinned))):
-            for part in _points(layout, layout.physical(faces[own]), free, degree, thinned):
+            for part in _points(tiling, tiling.physical(faces[own]), free, degree, thinned):
                 parts.append(Spread(part.points, own[part.boxes], part.shares * masses[own[part.boxes]]))
-    return Spread.joined(parts, layout.width)
+    return Spread.joined(parts, tiling.width)
 
 
-def _points(layout: Layout, faces: np.ndarray, free: np.ndarray, degree: int, thinned: bool) -> Iterator[Spread]:
+def _points(tiling: Tiling, faces: np.ndarray, free: np.ndarray, degree: int, thinned: bool) -> Iterator[Spread]:
     """As many as pin down a polynomial of this degree on each face or, if `thinned`, about half of that."""
-    dimension, side = layout.width - 1, round(0.6 * degree + 0.4) if thinned else degree + 1
+    dimension, side = tiling.width - 1, round(0.6 * degree + 0.4) if thinned else degree + 1
     degree = round(0.7 * degree) if thinned else degree
     count = len(harmonics(dimension, degree))
     unit, weights = pool(_POOL * count * (2 if dimension == 1 else 1), dimension) if dimension else gauss_grid(1, 0)
-    kept = layout.region.covers(in_blocks(faces, free, unit).reshape(-1, layout.width)).reshape(len(faces), len(unit))
+    kept = tiling.region.covers(in_blocks(faces, free, unit).reshape(-1, tiling.width)).reshape(len(faces), len(unit))
     is_gauss = kept.all(axis=1) & (thinned or dimension < 2)
     (grid, shares), whole = gauss_grid(side, dimension), np.flatnonzero(is_gauss)
-    points = Points.inside(in_blocks(faces[whole], free, grid).reshape(-1, layout.width))
+    points = Points.inside(in_blocks(faces[whole], free, grid).reshape(-1, tiling.width))
     yield Spread(points, np.repeat(whole, len(grid)), np.tile(shares, len(whole)))
     if len(others := np.flatnonzero(kept.any(axis=1) & ~is_gauss)):
         chosen, rows = _leja(unit, kept[others], degree), np.arange(len(others))[:, None]
-        points = Points.inside(in_blocks(faces[others], free, unit)[rows, chosen].reshape(-1, layout.width))
+        points = Points.inside(in_blocks(faces[others], free, unit)[rows, chosen].reshape(-1, tiling.width))
         is_in = kept[others][rows, chosen]
         shares = kept[others] @ weights / len(unit) / is_in.sum(axis=1)
         yield Spread(points, np.repeat(others, count), np.repeat(shares, count))[is_in.ravel()]
@@ -80,20 +80,20 @@ def _points(layout: Layout, faces: np.ndarray, free: np.ndarray, degree: int, th
 
 def seams(problem: Problem, branch: Branch, degree: int) -> Iterator[tuple[Constraint, Spread]]:
     """For each axis, a constraint that is periodic over a step of rounding size across the faces, and its points."""
-    layout = Layout(problem, branch)
+    tiling = Tiling(problem, branch)
     # The factor's cost is cubic in the seams' points, and surfaces have many. Where the equations spread a change
     # along every axis alike, a piece's inside leaves its faces few ways to differ, so half of the points will do.
-    is_diffusive = all(max(problem.order(f, c) for f in branch.fields) > 1 for c in range(layout.width))
-    may_thin = layout.width > 2 and is_diffusive and TIME not in problem.axes
+    is_diffusive = all(max(problem.order(f, c) for f in branch.fields) > 1 for c in range(tiling.width))
+    may_thin = tiling.width > 2 and is_diffusive and TIME not in problem.axes
     for axis, label in enumerate(problem.axes.labels):
         orders = [(field, order) for field in branch.fields for order in range(problem.order(field, axis))]
-        spread = _on_faces(layout, pieces_of(branch).partition, axis, degree, may_thin)
+        spread = _on_faces(tiling, pieces_of(branch).partition, axis, degree, may_thin)
         if orders and len(spread.boxes):
             parts = [Part([Bound(identity, {"value": Quantity("derivative", f, (axis,) * n)})]) for f, n in orders]
-            step = layout.rounding * (np.arange(layout.width) == axis)
-            points, samplers = Points.inside(spread.points.coordinates - step), [Sobol()] * layout.width
+            step = tiling.rounding * (np.arange(tiling.width) == axis)
+            points, samplers = Points.inside(spread.points.coordinates - step), [Sobol()] * tiling.width
             suffix = f" {label}" + f"[{branch.fields[0]}]" * (len(branch.fields) < len(problem.fields))
-            constraint = Constraint("seams", "periodic", Seam(), problem.names, layout.region, parts, samplers)
+            constraint = Constraint("seams", "periodic", SeamTerm(), problem.names, tiling.region, parts, samplers)
             yield replace(constraint, fixed=points, shift=2 * step, suffix=suffix), replace(spread, points=points)
 
 
@@ -107,5 +107,5 @@ def with_seams(problem: Problem, model: FieldModel) -> Problem:
     if not found:
         return problem
     joined = copy.copy(problem)
-    joined.constraints = (*(c for c in problem.constraints if not isinstance(c.term, Seam)), *found)
+    joined.constraints = (*(c for c in problem.constraints if not isinstance(c.term, SeamTerm)), *found)
     return joined

@@ -1,5 +1,6 @@
 """A binary tree of boxes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+MOST_IN_A_GRID = 100_000
 _LEVELS_AT_ONCE = 6  # of a descent, before the points that have reached a leaf are set aside
 
 
@@ -42,6 +44,8 @@ class Partition:
         """Equal pieces of [−1, 1] along each axis."""
         if not (np.ndim(counts) == 1 and len(counts) and all(isinstance(n, Integral) and n > 0 for n in counts)):
             raise ValueError(f"Give the number of pieces along each axis, as in (3, 2); got {counts!r}.")
+        if math.prod(counts) > MOST_IN_A_GRID:
+            raise ValueError(f"A grid has at most {MOST_IN_A_GRID:,} pieces; got {counts!r}. Use fewer.")
         box, root = np.outer([-1.0, 1.0], np.ones(len(counts)))[None], np.zeros(1, dtype=np.int64)
         partition = Partition(root, np.zeros(1), np.zeros((1, 2), dtype=np.int64), root, box, box)
         for axis, count in enumerate(counts):

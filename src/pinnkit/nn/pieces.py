@@ -134,7 +134,7 @@ class Pieces(JetModule):
             other = Pieces(partition, degree=degree, outputs=self(self.centres[:1]).shape[1]).to(self.centres.dtype)
         pieces = torch.arange(len(partition), device=grid.device)
         if self.networks is None and degree >= self.layer.degree:  # where nothing else changes, zeros are added
-            count = min(len(self.partition), len(partition))
+            count = len(self.partition)
             is_same = ((self.centres == other.centres[:count]) & (self.halves == other.halves[:count])).all(dim=1)
             other.weights[:count, :, : self.layer.units] = self.weights
             pieces = torch.cat([pieces[:count][~is_same], pieces[count:]])

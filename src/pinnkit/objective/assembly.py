@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pinnkit.decomposition import Layout
+from pinnkit.decomposition import Tiling
 from pinnkit.derivatives import Jet, plan_for, propagate
 from pinnkit.geometry import as_declared
 from pinnkit.model import Branch, FieldModel, Model, Size, apply_sizes
@@ -90,7 +90,7 @@ def _place_pieces(problem: Problem, branch: Branch, pieces: Pieces, order: int) 
             f"Pieces need a field of all the axes of a bounded domain, with scaling=True and no exact Periodic term. "
             f"Use one network for {branch.fields}."
         )
-    pieces.move_cuts(Layout(problem, branch).clear_of_walls(pieces.partition))
+    pieces.move_cuts(Tiling(problem, branch).clear_of_walls(pieces.partition))
 
 
 def _networks_by_fields(problem: Problem, model: nn.Module) -> dict[tuple[str, ...], nn.Module]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.decomposition import Seam
+from pinnkit.decomposition import SeamTerm
 from pinnkit.geometry import Patches, Points
 from pinnkit.model import FieldModel
 from pinnkit.objective.batch import Batch, IntegralBatch
@@ -135,7 +135,7 @@ class Collocation:
             return Batch.of_readings(model, constraint, np.array(self.held_out) if self.held_out else None)
         if constraint.kind == "integral":
             return IntegralBatch(problem, model, constraint, finer=True)
-        if isinstance(constraint.term, Seam):
+        if isinstance(constraint.term, SeamTerm):
             return self.batch.thinned(MOST_FRESH_POINTS)
         count = 4 * max(self._ordinary, default_count(problem, constraint, 256))
         count = min(count, MOST_FRESH_POINTS, max(1000, 2 * 10**7 // problem.axes.width**2))

@@ -10,6 +10,8 @@ from pinnkit.pieces.rows import Rows
 
 _LENGTHS = (1.0, 0.5, 0.2, 0.05)
 _MOST_CHORDS = 6
+_FAR_ABOVE = 100.0
+THOROUGH = 1e-9  # the gain at which conjugate gradients end, where a mode may be too soft for the factor
 _SETTLED = 0.3  # what a step missed by, over what it could not remove
 
 
@@ -52,10 +54,13 @@ def _iterate(rows: Rows, aim: Tensor | float, is_linear: bool) -> Iterate:
     raw = before
     start, weighted, evaluations = rows.vector(), rows.weighted(raw - aim), 0
     factor, step, left = sparse_step(jacobian, weighted)
+    rounding = 1e-14 * (weighted.norm() + jacobian.trace.sqrt() * (start + step).abs().max() / len(start) ** 0.5)
+    if rows.gives_way(left) and left.norm() > _FAR_ABOVE * rounding:  # a soft mode, such as bending, is found last
+        more, left = conjugate_gradients(factor, left, THOROUGH)
+        step = step + more
     if is_linear and step.isfinite().all():
         rows.assign(start + step)
         return Iterate(before, before, left, factor, 1.0, True, 0)
-    rounding = 1e-14 * (weighted.norm() + jacobian.trace.sqrt() * (start + step).abs().max() / len(start) ** 0.5)
 
     def moved(vector: Tensor) -> tuple[Tensor, Tensor]:
         nonlocal evaluations
@@ -75,7 +80,7 @@ def _iterate(rows: Rows, aim: Tensor | float, is_linear: bool) -> Iterate:
         (raw, weighted), start = reached, rows.vector()
         if (weighted - left).norm() <= _SETTLED * left.norm() + rounding:
             return Iterate(before, raw, weighted, factor, length, True, evaluations)
-        step, left = conjugate_gradients(factor, weighted, 1e-2)  # a chord step: the same factor again
+        step, left = conjugate_gradients(factor, weighted)  # a chord step: the same factor again
         reached = moved(start + step)
         if not (gain := weighted.norm() / reached[1].norm()) > 1:
             rows.assign(start)

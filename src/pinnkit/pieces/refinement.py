@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
-from pinnkit.decomposition import Layout, pieced_branches, pieces_of
+from pinnkit.decomposition import Tiling, pieced_branches, pieces_of
 from pinnkit.model import FieldModel
 from pinnkit.nn import Pieces
 from pinnkit.pieces.rows import Rows
@@ -51,11 +51,11 @@ class Refinement:
         model = copy.deepcopy(model)
         partitions = {branch: pieces_of(branch).partition for branch in model.branches}
         for number, branch in enumerate(pieced_branches(model)):
-            layout = Layout(problem, branch)
-            own = layout.split(partitions[branch], self.marks[number])
+            tiling = Tiling(problem, branch)
+            own = tiling.split(partitions[branch], self.marks[number])
             for _ in range(self.depth):
                 has_focus = np.isin(np.arange(len(own)), own.locate(self.foci[number]))
-                own = layout.split(own, has_focus[:, None] & layout.can_split(own))
+                own = tiling.split(own, has_focus[:, None] & tiling.can_split(own))
             partitions[branch] = own
         for branch, partition in partitions.items():
             branch.network = pieces_of(branch).on(partition, pieces_of(branch).layer.degree + self.rise)
@@ -79,11 +79,11 @@ def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray]) -> Refinement:
     """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
-    layouts = [Layout(rows.problem, branch) for branch in pieced_branches(rows.model)]
+    tilings = [Tiling(rows.problem, branch) for branch in pieced_branches(rows.model)]
     spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
     axes = [
-        (along >= _NEAR_THE_ROUGHEST * along.max(axis=1, keepdims=True)) & layout.can_split(pieces.partition)
-        for (along, _), layout, pieces in zip(spectra, layouts, rows.networks.values(), strict=True)
+        (along >= _NEAR_THE_ROUGHEST * along.max(axis=1, keepdims=True)) & tiling.can_split(pieces.partition)
+        for (along, _), tiling, pieces in zip(spectra, tilings, rows.networks.values(), strict=True)
     ]
     worst = max((own * free.any(axis=1)).max() for own, free in zip(errors, axes, strict=True))
     marks = [free & (own >= _NEAR_THE_WORST * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
@@ -93,11 +93,11 @@ def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray]) -> R
     if (is_marked & np.concatenate(is_smooth)).mean() > _MANY and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
         return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
     foci = []
-    for layout, pieces, points, own, smooth in zip(
-        layouts, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True
+    for tiling, pieces, points, own, smooth in zip(
+        tilings, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True
     ):
         (low, high), margin = pieces.partition.frames.transpose(1, 0, 2), 1e-3 * pieces.partition.sizes
-        foci.append(layout.scaled(points).clip(low + margin, high - margin)[own.all(axis=1) & ~smooth])
+        foci.append(tiling.scaled(points).clip(low + margin, high - margin)[own.all(axis=1) & ~smooth])
     # A singular point takes one split after another. While such points are few, several are made at once.
     options = (Refinement(marks, 0, foci, depth) for depth in (3, 2, 1))
     return next((own for own in options if own.growth(rows.model)[0] < _MOST_GROWTH), Refinement(marks))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pinnkit import memory
-from pinnkit.decomposition import Layout, Seam, Spread, centres_of, pieced_branches, pieces_of, seams, spread_over
+from pinnkit.decomposition import SeamTerm, Spread, Tiling, centres_of, pieced_branches, pieces_of, seams, spread_over
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import parameter_columns, trained_parameters
 from pinnkit.objective import Batch, IntegralBatch, entries_of, unit_size
@@ -16,11 +16,12 @@ from pinnkit.pieces.weights import Group, mixing
 from pinnkit.problem import Problem
 
 _SCALE_POINTS = 256
+_MOST_STRICT_SHARE = 0.02
 
 
 def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Spread]]:
     pieced = pieced_branches(model)
-    frames = {branch: Layout(problem, branch).physical(pieces_of(branch).partition.frames) for branch in pieced}
+    frames = {branch: Tiling(problem, branch).physical(pieces_of(branch).partition.frames) for branch in pieced}
     for constraint in (c for c in problem.constraints if c.term.weight != 0 and not c.term.exact):
         if constraint.readings or constraint.kind == "integral":
             is_read = bool(constraint.readings)
@@ -48,9 +49,11 @@ class Rows:
     """
 
     pattern: Pattern
+    is_strict: Tensor
     units: dict[int, np.ndarray]
 
-    def __init__(self, problem: Problem, model: FieldModel) -> None:
+    def __init__(self, problem: Problem, model: FieldModel, strictness: float) -> None:
+        self.strictness = strictness
         memory.keep_freed_blocks()
         self.problem, self.model, self.groups, self.height = problem, model, list[Group](), 0
         for batch, spread in _spreads(problem, model):
@@ -80,10 +83,18 @@ class Rows:
         raw, by_group = zip(*(entries_of(g.batch, g.rows.start, self.columns) for g in self.groups), strict=True)
         entries = [own for listed in by_group for own in listed]
         if not hasattr(self, "pattern"):
-            matrix, self.units = mixing(self.problem, self.groups, by_group, self.networks)
+            matrix, strict, self.units = mixing(self.problem, self.groups, by_group, self.networks, self.strictness)
+            self.is_strict = torch.as_tensor(strict, device=raw[0].device)
             self.pattern, self._mixing = Pattern(entries, matrix, self.size, centres_of(self.model)), matrix.tocsr()
         del by_group
         return torch.cat(raw), SparseJacobian(entries, self.pattern)
+
+    def strict_share(self, weighted: Tensor) -> float:
+        """Of the loss. Where a load is partly dropped to spare the other rows, this is about the part that is."""
+        return float((weighted[self.is_strict].square().sum() / weighted.square().sum()).nan_to_num(0))
+
+    def gives_way(self, weighted: Tensor) -> bool:
+        return self.strict_share(weighted) > _MOST_STRICT_SHARE
 
     def by_piece(self, weighted: Tensor) -> dict[int, np.ndarray]:
         """Each piece's share of the loss, keyed as `networks` are."""
@@ -128,7 +139,7 @@ class Rows:
         Weights shrink with the pieces, so terms that contradict each other would fade from the loss. Here they stay.
         """
         found, rng = [0.0], np.random.default_rng(0)
-        for group in (g for g in self.groups if not (isinstance(g.constraint.term, Seam) or g.constraint.readings)):
+        for group in (g for g in self.groups if not (isinstance(g.constraint.term, SeamTerm) or g.constraint.readings)):
             batch, spread = group.batch, group.spread
             residuals = raw[group.rows].view(group.constraint.size, -1).cpu().numpy()
             masses = spread.masses / spread.masses.sum()

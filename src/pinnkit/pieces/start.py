@@ -2,7 +2,7 @@
 
 import torch
 
-from pinnkit.decomposition import Layout, pieces_of
+from pinnkit.decomposition import Tiling, pieces_of
 from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
 from pinnkit.nn import Pieces
 from pinnkit.nn.pieces import MOST_INPUTS
@@ -53,6 +53,19 @@ def first_model(problem: Problem, sizes: dict[str, Size], degree: int = 0) -> Fi
     return on_frozen_layers(problem, model, degree)
 
 
+@torch.no_grad()
+def raise_hills(model: FieldModel, height: float = 1.0) -> None:
+    """Lift each field off its rest by a lopsided hill, for terms that have no slope there: a norm, or |∇u|² = 1."""
+    for pieces in map(pieces_of, model.branches):
+        hill = Pieces((1,) * pieces.inputs, outputs=pieces.weights.shape[1], degree=3).to(pieces.weights.device)
+        orders = hill.layer.harmonics
+        along_one = orders.sum(dim=0) == orders.amax(dim=0)
+        hill.weights[:] = (
+            hill.weights.new_tensor([1.0, 0.1, -0.5 / pieces.inputs, -0.05])[orders.sum(dim=0)] * along_one
+        )
+        pieces.weights += height * hill.on(pieces.partition, pieces.layer.degree).weights
+
+
 def has_pieces(model: FieldModel) -> bool:
     return all(isinstance(branch.network, Pieces) for branch in model.branches)
 
@@ -70,7 +83,7 @@ def on_frozen_layers(problem: Problem, model: FieldModel, degree: int = 0) -> Fi
                 (branch.input_map.centre, branch.input_map.length), problem.focus(branch.fields[0]), strict=True
             ):
                 own.copy_(torch.from_numpy(values))
-        partition = Layout(problem, branch).first(pieces.partition) if is_split else pieces.partition
+        partition = Tiling(problem, branch).first(pieces.partition) if is_split else pieces.partition
         own = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
         branch.network = pieces.on(partition, own)
         if branch.level is not None:  # each piece has a constant of its own

@@ -2,11 +2,10 @@
 
 Each row first counts by the change of the fields in its piece that would cause it. That alone lets a small force or
 flux leak away in every piece, which is cheaper than a poor fit at one singular corner. So the rows that carry a
-balance get two more rules: fields are held continuous strictly, and so are the mean and first moments of every other
-residual over each piece or face. What is then left of a residual has no far field.
+balance are held strictly: the mean and first moments of every residual over each piece or face. What is then
+left of a residual has no far field.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,14 +13,15 @@ import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 import torch
 
-from pinnkit.decomposition import Seam, Spread
+from pinnkit.decomposition import SeamTerm, Spread
 from pinnkit.nn import Pieces
 from pinnkit.objective import Batch
 from pinnkit.optim import Entries
 from pinnkit.problem import Constraint, Problem
 
-P = lambda n, d: float(os.environ.get(n, d))
-STRICTNESS = P("W", 100.0)
+# The factor on the strict rows. Bending is so soft that a solid or a plate needs the second.
+STRICTNESS, STRICTNESS_WITH_SLOPES = 1e2, 1e3
+TIGHTENING = 10.0  # for the verdict, and for training where that is too little. Rounding allows no more
 _BALANCING_STEPS = 10
 
 
@@ -99,25 +99,36 @@ def _moments(spread: Spread, tiles: np.ndarray) -> "scipy.sparse.coo_array":
     return scipy.sparse.coo_array((values[kept], (np.concatenate(rows)[kept], columns[kept])), shape=(top, len(at)))
 
 
+def _has_slopes(problem: Problem, field: str) -> bool:
+    """With mixed or high derivatives, as in a solid or a plate, the force across a face also has slopes along it."""
+    used = [q for equation in problem.equations for q in equation.quantities if q.owner == field]
+    return any(q.order() > 2 or (q.kind == "derivative" and len(set(q.columns)) > 1) for q in used)
+
+
+def first_strictness(problem: Problem) -> float:
+    return STRICTNESS_WITH_SLOPES if any(_has_slopes(problem, field) for field in problem.fields) else STRICTNESS
+
+
 def _is_strict(problem: Problem, constraint: Constraint, component: int) -> bool:
     """Whether a seam's component must hold at every point, and not only in its moments.
 
-    With mixed or high derivatives, as in a solid or a plate, the force across a face also has slopes along it. Those
-    balance only if the lower half of the derivatives are continuous. That costs accuracy, so others go without.
+    Slopes along a face balance only if the lower half of the derivatives are continuous. That costs accuracy, so
+    fields without them go without.
     """
-    if not isinstance(constraint.term, Seam) or constraint.shift is None:
+    stated = constraint.parts[component].stated if isinstance(constraint.term, SeamTerm) else None
+    if stated is None or constraint.shift is None or not _has_slopes(problem, stated.owner):
         return False
-    stated = constraint.parts[component].stated
-    assert stated is not None
-    used = [q for equation in problem.equations for q in equation.quantities if q.owner == stated.owner]
-    has_slopes = any(q.order() > 2 or (q.kind == "derivative" and len(set(q.columns)) > 1) for q in used)
-    return has_slopes and 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
+    return 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
 
 
 def mixing(
-    problem: Problem, groups: Sequence[Group], by_group: Sequence[list[Entries]], networks: dict[int, Pieces]
-) -> tuple["scipy.sparse.csc_array", dict[int, np.ndarray]]:
-    """The matrix that makes weighted rows of raw ones, with those of the moments last, and the fields' units.
+    problem: Problem,
+    groups: Sequence[Group],
+    by_group: Sequence[list[Entries]],
+    networks: dict[int, Pieces],
+    strictness: float,
+) -> tuple["scipy.sparse.csc_array", np.ndarray, dict[int, np.ndarray]]:
+    """The matrix that makes weighted rows of raw ones, with the moments last; which of them are strict; and the units.
 
     `networks` and the units are keyed by their first column.
     """
@@ -128,7 +139,7 @@ def mixing(
     for _, entries, response in triples:
         response = response if entries.owners is None else response * units[entries.first][entries.owners]
         np.add.at(squares, entries.rows, response.sum(axis=1))
-    weights, extra = [], []
+    weights, extra, strict = [], [], []
     for group in groups:
         constraint, shares, tiles = group.constraint, group.spread.shares, tiles_of(group.spread)
         masses, has_moments = np.bincount(tiles, shares)[tiles], not constraint.readings and len(shares) > 1
@@ -137,13 +148,15 @@ def mixing(
             # An equation holds as firmly in a piece that its place barely fills, and a condition by the share it has.
             means = np.bincount(tiles, shares * own)[tiles] / (1 if constraint.kind == "equation" else masses)
             weight = np.sqrt(shares * (constraint.term.weight or 1) / np.where(means > 0, means, np.inf))
-            if _is_strict(problem, constraint, component):
-                weight *= STRICTNESS
+            strict.append(np.full(len(weight), _is_strict(problem, constraint, component)))
+            if strict[-1][0]:
+                weight *= strictness
             elif moments is not None:
                 start = group.rows.start + component * len(shares)
                 at = moments.row, start + moments.col
-                values = STRICTNESS * moments.data * weight[moments.col]
+                values = strictness * moments.data * weight[moments.col]
                 extra.append(scipy.sparse.coo_array((values, at), shape=(moments.shape[0], height)))
             weights.append(weight)
     diagonal = scipy.sparse.coo_array((np.concatenate(weights), 2 * [np.arange(height)]), shape=(height, height))
-    return scipy.sparse.vstack([diagonal, *extra], format="csc"), units
+    matrix = scipy.sparse.vstack([diagonal, *extra], format="csc")
+    return matrix, np.concatenate([*strict, np.ones(matrix.shape[0] - height, dtype=bool)]), units

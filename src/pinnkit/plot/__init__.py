@@ -5,6 +5,7 @@ from pinnkit.plot.edges import kan
 from pinnkit.plot.fields import error, field, recovered
 from pinnkit.plot.geometry import domain, points
 from pinnkit.plot.live import Live
+from pinnkit.plot.partitions import pieces
 from pinnkit.plot.series import animation, slices, snapshots
 from pinnkit.plot.studies import error_against, error_against_noise, spectra, work_precision
 from pinnkit.plot.sweeps import error_against_xi, loss_against_xi, loss_by_xi
@@ -26,6 +27,7 @@ __all__ = [
     "loss",
     "loss_against_xi",
     "loss_by_xi",
+    "pieces",
     "points",
     "recovered",
     "slices",

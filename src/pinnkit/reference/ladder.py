@@ -13,7 +13,7 @@ from pinnkit.reference.grid import Grid
 from pinnkit.reference.levels import SPECTRAL_GROWTH, level_grid, require_memory
 from pinnkit.reference.lines import Cuts
 from pinnkit.reference.marching import MarchingScheme
-from pinnkit.reference.partition import Partition
+from pinnkit.reference.partition import Segments
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.solvers import Scheme
@@ -29,7 +29,7 @@ def worst(result: GridSolution) -> float:
     return max(result.error.values())
 
 
-def trend_of(partition: Partition, method: str, cuts: Sequence[Cuts]) -> Trend:
+def trend_of(partition: Segments, method: str, cuts: Sequence[Cuts]) -> Trend:
     """How far the convergence of a method is trusted, on these data and pieces."""
     breaks = partition.statement.breaks
     is_erratic = partition.breaks_inside(cuts) or bool(breaks)
@@ -49,7 +49,7 @@ class Ladder:
     has_breaks: whether the data break inside a piece.
     """
 
-    def __init__(self, partition: Partition, method: str, cuts: Sequence[Cuts]) -> None:
+    def __init__(self, partition: Segments, method: str, cuts: Sequence[Cuts]) -> None:
         self.partition, self.statement, self.method, self.cuts = partition, partition.statement, method, cuts
         self.costs: list[float] = []
         self._recording = 0.0

@@ -19,7 +19,7 @@ _BREAK_PRECISION = 3e-13  # how well the scan places a break, as a share of the 
 Seed = tuple[float, float]  # a place along a column, and the length that a piece should have there
 
 
-class Partition:
+class Segments:
     """Pieces that end at every break in the data across an axis, and shrink towards every feature."""
 
     def __init__(self, statement: Statement) -> None:

@@ -11,7 +11,7 @@ from pinnkit.problem import Feature, Problem
 from pinnkit.reference.errors import Deadline, NotConverged, OutOfReach
 from pinnkit.reference.ladder import Ladder, trend_of
 from pinnkit.reference.levels import Counts, level_size, whole_number
-from pinnkit.reference.partition import Partition
+from pinnkit.reference.partition import Segments
 from pinnkit.reference.pointwise import nothing_given
 from pinnkit.reference.result import GridSolution
 from pinnkit.reference.solvers import Solver, discretise, method_name
@@ -63,7 +63,7 @@ def convergence(
     """
     statement, method = Statement.forward(problem), method_name(solver)
     sizes = _study_sizes(method, problem.axes.width, n, steps, whole_number("levels=", levels, 3))
-    partition, results = Partition(statement), list[GridSolution]()
+    partition, results = Segments(statement), list[GridSolution]()
     trend = trend_of(partition, method, partition.whole)
     for counts, step_count in sizes:
         began = time.perf_counter()
@@ -132,7 +132,7 @@ def _ladders(statement: Statement) -> list[Ladder]:
     methods = ["chebyshev", "crank_nicolson"] if statement.evolves else ["chebyshev"]
     if not statement.evolves or statement.problem.axes.width == 1:
         methods.append("finite_differences")
-    partition = Partition(statement)
+    partition = Segments(statement)
     # Whole axes stay in the race: a peak may travel away from the pieces made for it.
     choices = [partition.cuts] * any(cuts.pieces > 1 for cuts in partition.cuts) + [partition.whole]
     return [Ladder(partition, method, cuts) for cuts in choices for method in methods]

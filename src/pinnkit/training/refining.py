@@ -14,8 +14,18 @@ from pinnkit.decomposition import sample_pieces, sizes_in_pieces
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained
 from pinnkit.optim import State
-from pinnkit.pieces import Iterate, Refinement, Rows, errors_by_piece, iterates, next_refinement
-from pinnkit.problem import Problem, is_linear
+from pinnkit.pieces import (
+    TIGHTENING,
+    Iterate,
+    Refinement,
+    Rows,
+    errors_by_piece,
+    first_strictness,
+    iterates,
+    next_refinement,
+    raise_hills,
+)
+from pinnkit.problem import Constraint, Problem, is_linear
 from pinnkit.training.clock import Clock
 from pinnkit.training.continuation import Load
 from pinnkit.training.history import History
@@ -25,6 +35,7 @@ _MOST_FACTORS = 5  # in one round
 _RESOLVED = 0.03  # an error below which the load may rise on the same pieces
 _VERDICT = 2.2  # its time and memory, over those of one factor
 _LEAST_AMPLIFICATION = 1e-3
+_MOST_IN_A_FIT = 4000  # parameters, since the posterior is dense
 _FAR_WORSE = 30.0  # the estimates are rough, so a later model is preferred unless its own is this much larger
 
 
@@ -34,12 +45,14 @@ class Progress:
 
     loss: the root of the pieces' errors, in the last round that solved its load.
     amplification: the error of the fields, over that.
+    tightening: a factor on the weight of the strict rows.
     curve: the work and the estimated error after each round.
     limit: why there can be no more rounds, if there cannot.
     """
 
     loss: float = 0.0
     amplification: float = 1.0
+    tightening: float = 1.0
     work: float = 0.0
     curve: list[tuple[float, float]] = field(default_factory=list)
     limit: str = ""
@@ -55,7 +68,7 @@ class Refining:
         self.problem, self.model, self.best, self.clock, self.sizes = problem, model, model, clock, sizes
         self.history, self.at, self.load, self.residual = History(), Progress(), Load(), math.inf
         self.finer: Refinement | None = None
-        self.refines, self._factor_seconds = False, 0.0
+        self.refines, self._factor_seconds, self._points = False, 0.0, dict[Constraint, np.ndarray]()
         is_plain = not any(branch.has_positive or branch.states or branch.transforms for branch in model.branches)
         self._is_linear = is_plain and not problem.unknowns and is_linear(problem)
 
@@ -75,9 +88,13 @@ class Refining:
         if clock.left() < self._factor_seconds * self.growth * (1 + _VERDICT):
             return Stop("time limit", f"The {clock.seconds:g} s would not last for finer pieces")
         started, finer = time.perf_counter(), self.finer if self.refines else None
-        rows = Rows(self.problem, finer.applied(self.problem, self.model) if finer else copy.deepcopy(self.model))
+        model = finer.applied(self.problem, self.model) if finer else copy.deepcopy(self.model)
+        rows = Rows(self.problem, model, first_strictness(self.problem) * at.tightening)
         self._conclude(rows, self._solve(rows, started))
         needed, free = _VERDICT * self.growth * rows.pattern.bytes, memory.free_on(rows.parameters[0].device)
+        size = rows.size * math.prod(self.finer.growth(self.model) if self.finer and self.refines else ())
+        if (self.problem.unknowns or self.problem.observations) and size > _MOST_IN_A_FIT:
+            at.limit = f"With unknowns or readings, pieces stop at {_MOST_IN_A_FIT:,} parameters"
         if needed > free:
             at.limit = f"Finer pieces would need {needed / 1e9:.2g} GB of memory, and {free / 1e9:.2g} GB are free"
         clock.bar.set_postfix_str(f"error {at.curve[-1][1]:.1e}, {rows.size} parameters", False)
@@ -118,11 +135,17 @@ class Refining:
     def _conclude(self, rows: Rows, last: Iterate) -> None:
         """Judge the round, and choose the next one's load and pieces."""
         at, load, error = self.at, self.load, math.inf
+        if len(at.curve) == 0 and not self._is_linear and rows.has_dead_rows(last.before):
+            raise_hills(self.model)
+            at.curve.append((at.work, 1.0))
+            return
         is_solved = (last.is_settled or load.solved == 1) and bool(last.weighted.isfinite().all())
         if is_solved:
             errors = errors_by_piece(rows, last.weighted)
             estimate = self._estimate(rows, last, math.sqrt(sum(map(np.sum, errors))))
             self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors)
+            if load.next == 1 and at.tightening == 1 and rows.gives_way(last.weighted):
+                at.tightening = TIGHTENING
             self.refines, error = load.next == 1 or estimate > _RESOLVED, estimate if load.next == 1 else error
         self.load, self.refines = load.after(is_solved), self.refines or not is_solved
         if self.load.is_stuck or (load.solved == 1 and not is_solved):
@@ -131,6 +154,7 @@ class Refining:
             at.limit = "The pieces are as small as rounding allows"
         if error < math.inf and error <= _FAR_WORSE * self.residual:
             self.best, self.residual = self.model, error
+            self._points = {group.constraint: group.spread.points.coordinates for group in rows.groups}
         at.curve.append((at.work, min(error, 1.0)))
         self.history[-1]["fresh"] = min(error, 1.0)
 
@@ -158,7 +182,8 @@ class Refining:
         return float(np.max(changes))
 
     def snapshot(self) -> Snapshot | None:
-        return Snapshot(self.best, self.history)
+        rows = min(count_trained(self.best), _MOST_IN_A_FIT) + 500  # for a review or a posterior
+        return Snapshot(self.best, self.history, rows=rows, points=self._points)
 
     def state(self) -> State:
         state = {name: getattr(self, name) for name in ("model", "best", "history", "residual", "refines")}

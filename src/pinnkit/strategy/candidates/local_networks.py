@@ -4,16 +4,18 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import torch
 
 from pinnkit.geometry import TIME
 from pinnkit.optim import State
-from pinnkit.pieces import first_model, obstacle_to_pieces
+from pinnkit.pieces import first_model, obstacle_to_pieces, raise_hills
 from pinnkit.problem import is_linear
 from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 
 FIRST_WORK = 3.0  # of the first few rounds in four axes. With fewer they cost less than any network's trial
+SEED_HEIGHT = 0.3  # in a field's spreads
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +57,8 @@ class LocalNetworks(Candidate):
 
     def apply(self, search: Search) -> Contender:
         model = first_model(search.problem, search.sizes, self.degree).to(search.request.device)
+        if seed := search.request.seed:  # nothing else is random, and another start may find another solution
+            raise_hills(model, SEED_HEIGHT * np.random.default_rng(seed).normal() * (not is_linear(search.problem)))
         return Pieced(search.problem, model, search.clock, search.sizes)
 
     def restored(self, search: Search, state: State) -> Contender:

@@ -19,7 +19,7 @@ _PEAK_WIDTHS = 10.0  # the length of a piece whose points are sure to see a peak
 _TRACE = (0, 8, 8, 8, 4)  # by axes: how many points along each side of a piece trace the boundary
 
 
-class Layout:
+class Tiling:
     """The `region` of one network, whose inputs run from −1 to 1 across it."""
 
     def __init__(self, problem: Problem, branch: Branch) -> None:

@@ -160,7 +160,7 @@ class Tiling:
         return spread_over(self.region.boundary, cells, _TRACE[self.width], sizes)
 
     def _framed(self, partition: Partition, trace: Spread | None = None) -> Partition:
-        """Shrink each frame to the hull of the region's part of it, which has boundary points or corners at its ends."""
+        """Shrink each frame to the hull of the region in it, which has boundary points or corners at its ends."""
         if (trace := trace or self._trace(partition)) is None:
             return partition
         points, normals = self.scaled(trace.points.coordinates), trace.points.normals

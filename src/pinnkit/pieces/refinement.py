@@ -77,7 +77,7 @@ def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return highest @ (orders / totals.clip(1)).T ** 2, np.sqrt(highest.sum(axis=1) / (below.sum(axis=1) + 1e-300))
 
 
-def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray]) -> Refinement:
+def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray], may_rise: bool) -> Refinement:
     """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
     tilings = [Tiling(rows.problem, branch) for branch in pieced_branches(rows.model)]
     spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
@@ -90,7 +90,11 @@ def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray]) -> R
     is_marked, decays = np.concatenate([own.any(axis=1) for own in marks]), [decay for _, decay in spectra]
     is_smooth = [decay < _QUICK_DECAY for decay in decays]
     layer = next(iter(rows.networks.values())).layer
-    if (is_marked & np.concatenate(is_smooth)).mean() > _MANY and layer.degree + 2 <= MOST_DEGREE[layer.inputs]:
+    if (
+        may_rise
+        and (is_marked & np.concatenate(is_smooth)).mean() > _MANY
+        and layer.degree + 2 <= MOST_DEGREE[layer.inputs]
+    ):
         return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
     foci = []
     for tiling, pieces, points, own, smooth in zip(

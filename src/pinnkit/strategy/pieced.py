@@ -29,7 +29,7 @@ class Pieced(Refining):
     def forecast(self, target: float) -> float:
         """By the power law that the error followed over the last few rounds, and at least a share of one more."""
         curve = self.at.curve
-        if self.at.limit:
+        if self.obstacle:
             return math.inf
         (earlier, before), (work, now) = curve[max(len(curve) - 4, 0)], curve[-1]
         slope = math.log(before / now) / math.log(work / earlier) if work > earlier else 0.0

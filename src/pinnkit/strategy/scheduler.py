@@ -14,6 +14,7 @@ from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, S
 
 # The search ends when no forecast is within this multiple of a contender's work, without a time limit and with one.
 PATIENCE, TIMED_PATIENCE = 4.0, 12.0
+LEAST_OF_PIECES = 1.0  # the work that they count as, since their first rounds cost next to nothing
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
 USELESS = 0.15  # the residual from which time windows that stop short are the better result
 
@@ -40,8 +41,8 @@ class Scheduler(Search):
             if single := SingleModel.leading(self):
                 single.finish()
             limit = ", and a model of your own is not widened" * (NO_WIDENING in self.decisions.notes)
-            if isinstance(self.leader, Pieced) and self.leader.at.limit:
-                return Stop("stalled", self.leader.at.limit)
+            if isinstance(self.leader, Pieced) and self.leader.obstacle:
+                return self.leader.obstacle
             return Stop("stalled", f"More training stopped helping{limit}")
         (steps, work, _), self.owed = contender.effort(), max(self.owed - 1, 0)
         contender.moves[-1] = replace(contender.moves[-1], rounds=contender.moves[-1].rounds + 1)
@@ -69,7 +70,8 @@ class Scheduler(Search):
         offers += [(own.forecast(self), type(own).__name__, own) for own in self.candidates]
         offers = sorted((offer for offer in offers if offer[0] < math.inf), key=lambda offer: offer[0])
         patience = self.patience or (TIMED_PATIENCE if self.request.seconds else PATIENCE)
-        if offers and offers[0][0] <= patience * (self.most_work or math.inf):
+        least = LEAST_OF_PIECES * isinstance(self.leader, Pieced)
+        if offers and offers[0][0] <= patience * (max(self.most_work, least) or math.inf):
             return self._make(best, reason_for(offers)) if isinstance(best := offers[0][2], Candidate) else best
         if not self.contenders:
             raise ValueError("The strategy makes no model. List a pk.strategy.Network in its moves or candidates.")

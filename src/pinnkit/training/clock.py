@@ -21,6 +21,7 @@ class Clock:
     step_seconds: float = 0.0  # the last step's, or zero before the first
     has_trained: bool = False  # an error after the first step is caught, so that the best model is kept
     review_seconds: float = 0.0
+    reserve: float = 0.0  # for the verdict on pieces, in case they are the result
     windows: int = 0  # the finished time windows, each of which the verdict must judge too
 
     @property
@@ -37,4 +38,4 @@ class Clock:
             return math.inf
         verdict = min((1 + self.windows) * (3 * self.review_seconds + 6 * self.step_seconds), self.seconds / 2)
         spent = self.elapsed - self.earlier + self.step_seconds + self.review_seconds
-        return self.team.first(self.seconds - spent - verdict)
+        return self.team.first(self.seconds - spent - max(verdict, self.reserve))

@@ -36,6 +36,7 @@ _RESOLVED = 0.03  # an error below which the load may rise on the same pieces
 _VERDICT = 2.2  # its time and memory, over those of one factor
 _LEAST_AMPLIFICATION = 1e-3
 _MOST_IN_A_FIT = 4000  # parameters, since the posterior is dense
+_GAIN_OF_A_RISE = 5.0  # in degree. After one that gains less, pieces are split
 _FAR_WORSE = 30.0  # the estimates are rough, so a later model is preferred unless its own is this much larger
 
 
@@ -81,12 +82,19 @@ class Refining:
         pieces, units = self.finer.growth(self.model) if self.finer and self.refines else (1.0, 1.0)
         return float(pieces ** (1 + 0.5 * (self.problem.axes.width > 2)) * units**1.5)
 
+    @property
+    def obstacle(self) -> Stop | None:
+        """Why there can be no next round, if there cannot."""
+        if self.at.limit:
+            return Stop("stalled", self.at.limit)
+        if self.history and self.clock.left() < self._factor_seconds * self.growth * (1 + _VERDICT):
+            return Stop("time limit", f"The {self.clock.seconds:g} s would not last for finer pieces")
+        return None
+
     def advance(self, goal: float) -> Stop | None:
         at, clock = self.at, self.clock
-        if at.limit:
-            return Stop("stalled", at.limit)
-        if clock.left() < self._factor_seconds * self.growth * (1 + _VERDICT):
-            return Stop("time limit", f"The {clock.seconds:g} s would not last for finer pieces")
+        if self.obstacle:
+            return self.obstacle
         started, finer = time.perf_counter(), self.finer if self.refines else None
         model = finer.applied(self.problem, self.model) if finer else copy.deepcopy(self.model)
         rows = Rows(self.problem, model, first_strictness(self.problem) * at.tightening)
@@ -142,8 +150,10 @@ class Refining:
         is_solved = (last.is_settled or load.solved == 1) and bool(last.weighted.isfinite().all())
         if is_solved:
             errors = errors_by_piece(rows, last.weighted)
-            estimate = self._estimate(rows, last, math.sqrt(sum(map(np.sum, errors))))
-            self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors)
+            loss = math.sqrt(sum(map(np.sum, errors)))
+            may_rise = not (self.refines and self.finer and self.finer.rise and _GAIN_OF_A_RISE * loss > at.loss)
+            estimate = self._estimate(rows, last, loss)
+            self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors, may_rise)
             if load.next == 1 and at.tightening == 1 and rows.gives_way(last.weighted):
                 at.tightening = TIGHTENING
             self.refines, error = load.next == 1 or estimate > _RESOLVED, estimate if load.next == 1 else error
@@ -154,6 +164,7 @@ class Refining:
             at.limit = "The pieces are as small as rounding allows"
         if error < math.inf and error <= _FAR_WORSE * self.residual:
             self.best, self.residual = self.model, error
+            self.clock.reserve = _VERDICT * self._factor_seconds
             self._points = {group.constraint: group.spread.points.coordinates for group in rows.groups}
         at.curve.append((at.work, min(error, 1.0)))
         self.history[-1]["fresh"] = min(error, 1.0)

@@ -14,7 +14,7 @@ from pinnkit.problem import is_linear
 from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 
-FIRST_WORK = 3.0  # of the first few rounds in four axes. With fewer they cost less than any network's trial
+FIRST_WORK = 3.0  # of the first few rounds in three or four axes. With fewer they cost less than a network's trial
 SEED_HEIGHT = 0.3  # in a field's spreads
 
 
@@ -53,7 +53,7 @@ class LocalNetworks(Candidate):
     def forecast(self, search: Search) -> float:
         if any(isinstance(own, Pieced) for own in search.contenders):
             return math.inf
-        return FIRST_WORK if search.problem.axes.width > 3 and search.request.family != "pieces" else 0.0
+        return FIRST_WORK if search.problem.axes.width > 2 and search.request.family != "pieces" else 0.0
 
     def apply(self, search: Search) -> Contender:
         model = first_model(search.problem, search.sizes, self.degree).to(search.request.device)

@@ -6,6 +6,7 @@ from pinnkit.decomposition.networks import (
     pieced_branches,
     pieces_of,
     sample_pieces,
+    sampled_fields,
     sizes_in_pieces,
 )
 from pinnkit.decomposition.points import Spread, spread_over

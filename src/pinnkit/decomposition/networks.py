@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from pinnkit.decomposition.tiling import Tiling
+from pinnkit.derivatives import Jet
 from pinnkit.geometry import Domain
 from pinnkit.model import Branch, FieldModel, Size
 from pinnkit.nn import Pieces
@@ -53,13 +54,20 @@ def sample_pieces(problem: Problem, model: FieldModel, rng: np.random.Generator)
 
 
 @torch.no_grad()
+def sampled_fields(problem: Problem, model: FieldModel, samples: Samples) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each field on pieces, its values at the samples of its own region, and their shares."""
+    found = dict[str, tuple[np.ndarray, np.ndarray]]()
+    for branch in pieced_branches(model):
+        points, masses = samples[problem.region(branch.fields[0])]
+        values = branch(branch.inputs(Jet.of_values(model.tensor(points))).value).T.cpu().numpy()
+        found |= {field: (own, masses) for field, own in zip(branch.fields, values, strict=True)}
+    return found
+
+
 def sizes_in_pieces(problem: Problem, model: FieldModel, samples: Samples, stated: dict[str, Size]) -> dict[str, Size]:
     """The fields' sizes at the samples. A constant field gets a spread far below its stated one."""
     sizes = dict(stated)
-    for region, (points, masses) in samples.items():
-        values = model(model.tensor(points)).cpu().numpy()
-        spreads = np.sqrt(masses @ (values - masses @ values) ** 2)
-        for name, mean, spread in zip(model.fields, masses @ values, spreads, strict=True):
-            if problem.region(name) is region:
-                sizes[name] = Size(float(mean), max(float(spread), _LEAST_SPREAD * stated[name].spread))
+    for field, (values, masses) in sampled_fields(problem, model, samples).items():
+        spread = float(np.sqrt(masses @ (values - masses @ values) ** 2))
+        sizes[field] = Size(float(masses @ values), max(spread, _LEAST_SPREAD * stated[field].spread))
     return sizes

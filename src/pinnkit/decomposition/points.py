@@ -67,7 +67,7 @@ def in_blocks(blocks: np.ndarray, free: np.ndarray, unit: np.ndarray) -> np.ndar
 def spread_over(place: Place, boxes: np.ndarray, count: int, sizes: np.ndarray | None = None) -> Spread:
     """About `count` points along each side of each of `(boxes, 2, columns)`, or of `sizes` if those are given."""
     width, sizes = boxes.shape[2], boxes[:, 1] - boxes[:, 0] if sizes is None else sizes
-    charts, parts = place.own_charts, []
+    charts, parts = place.own_charts, list[Spread]()
     if place.dimension == width and not isinstance(place, Patches):
         inside = place.covers if isinstance(place, Domain) else place.contains
         everywhere = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
@@ -117,7 +117,7 @@ def _on_curved(chart: Chart, boxes: np.ndarray, sizes: np.ndarray, count: int) -
     for axis, breaks in chart.breaks.items():
         cells = np.repeat(cells, len(breaks) + 1, axis=0)
         cells[:, :, axis] = np.resize(np.c_[np.r_[0, breaks], np.r_[breaks, 1]], (len(cells), 2))
-    for axis in np.flatnonzero(chart.low > chart.high):  # a closed curve's ends say nothing of its size
+    for axis in np.flatnonzero(chart.low > chart.high).tolist():  # a closed curve's ends say nothing of its size
         cells = _cut(cells, np.full(len(cells), axis), np.full(len(cells), 6))[0]
     pairs = np.indices((len(cells), len(boxes))).reshape(2, -1)
     while len(cells):

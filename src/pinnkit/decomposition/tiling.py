@@ -105,7 +105,7 @@ class Tiling:
             extent = np.where(
                 np.isfinite(feature.widths), feature.centres + np.outer([-1, 1], feature.widths), everywhere
             )
-            for axis in np.flatnonzero(feature.is_sharp):
+            for axis in np.flatnonzero(feature.is_sharp).tolist():
                 yield self.scaled(np.where(np.arange(self.width) == axis, feature.centres, extent))
 
     def _walls(self, partition: Partition, trace: Spread | None = None) -> Iterator[np.ndarray]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-Rows = np.ndarray | slice
+type Rows = np.ndarray | slice
 
 
 def as_complex(coordinates: np.ndarray) -> np.ndarray:

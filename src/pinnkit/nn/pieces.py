@@ -183,5 +183,5 @@ def _point_gradients(network: nn.Module, tape: Tape, out: Tensor, cotangent: Ten
     for record, own in zip(tape, reached, strict=True):
         for parameter, block in zip(record.parameters, record.rows(own), strict=True) if own is not None else ():
             if id(parameter) in columns:
-                block = block.dense() if isinstance(block, Outer) else block
+                block = block.dense() if isinstance(block, Outer | Local) else block
                 yield columns[id(parameter)], block.reshape(out.shape[1], math.prod(parameter.shape))

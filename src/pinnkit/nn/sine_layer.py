@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
-from numbers import Integral
 
 import numpy as np
 import torch
@@ -48,7 +47,7 @@ class SineLayer(nn.Module):
 
     def __init__(self, inputs: int, degree: int) -> None:
         super().__init__()
-        if not isinstance(degree, Integral) or not 1 <= degree <= HIGHEST_DEGREE:
+        if degree not in range(1, HIGHEST_DEGREE + 1) or isinstance(degree, float):
             raise ValueError(f"degree= needs a whole number from 1 to {HIGHEST_DEGREE}; got {degree!r}.")
         self.inputs, self.degree, self.units = inputs, degree, math.comb(degree + inputs, inputs)
         self.register_buffer("harmonics", torch.tensor(harmonics(inputs, degree).T.copy()), persistent=False)

@@ -19,7 +19,7 @@ MOST_FRESH_POINTS = 16_384
 _LEAST_OPEN_WEIGHT = 0.2
 _ROWS_PER_PARAMETER = 2.2
 
-Rng = np.random.Generator
+type Rng = np.random.Generator
 
 
 def rows_for(problem: Problem, parameters: int) -> int:

@@ -92,7 +92,7 @@ class Dissection:
         last = np.arange(len(pairs), self.size)
         ranked = {node: np.append(np.sort(self.ranks[rims[node]]), last) for node in {*range(count), *turns}}
         self.variables = [ranked[element] for element in range(count)]
-        self.fronts, numbers, start = [], {element: element for element in range(count)}, 0
+        self.fronts, numbers, start = list[Front](), {element: element for element in range(count)}, 0
         for node in turns:
             is_root = node == turns[-1]
             stop, rim = (self.size, last[:0]) if is_root else (start + len(eliminated[node]), ranked[node])

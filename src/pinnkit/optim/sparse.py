@@ -78,7 +78,7 @@ class Pattern:
 
         # A part is one row's line in one element: the sum of some lines of the entries, each with its factor.
         local.sort(key=lambda own: own.block.shape[1])
-        owners = np.concatenate([own.owners + np.searchsorted(self.firsts, own.first) for own in local])
+        owners = np.concatenate([np.searchsorted(self.firsts, own.first) + np.asarray(own.owners) for own in local])
         terms = mixing[:, np.concatenate([own.rows for own in local])].tocoo()
         keys, parts = np.unique(terms.row.astype(np.int64) * count + owners[terms.col], return_inverse=True)
         self.rows, self.elements = np.divmod(keys, count)
@@ -131,6 +131,10 @@ def _places(groups: np.ndarray) -> np.ndarray:
     return places
 
 
+def _listed(values: np.ndarray, order: np.ndarray, padding: float) -> np.ndarray:
+    return np.append(values[order], padding)
+
+
 def mixed(matrix: "scipy.sparse.csr_array", lines: Tensor, first: int = 0) -> Tensor:
     """The product, on the device of `lines`. Those are the rows from `first` on, and no others are needed."""
     if not lines.numel():
@@ -171,15 +175,20 @@ class SparseJacobian(Jacobian):
         return torch.as_tensor(array, device=self.device)
 
     def _stacks(self, blocks: list[Tensor]) -> Iterator[_Stack]:
-        pattern, dissection = self.pattern, self.pattern.dissection
+        pattern = self.pattern
         ends = np.concatenate([pattern.linked, pattern.linked + 1])
-        ranks, signs = np.tile(dissection.ranks, 2), np.repeat([1.0, -1.0], len(pattern.linked))
+        ranks, signs = np.tile(pattern.dissection.ranks, 2), np.repeat([1.0, -1.0], len(pattern.linked))
         order = np.lexsort((ranks, pattern.elements[ends]))
-        by_link = np.append(pattern.lines[ends][order], 0), np.append(signs[order], 0), np.append(ranks[order], -1)
+        by_link = [_listed(pattern.lines[ends], order, 0), _listed(signs, order, 0), _listed(ranks, order, -1)]
         order = np.argsort(pattern.elements, kind="stable")
-        rows, is_first = np.append(pattern.rows[order], self.height), np.diff(pattern.rows, prepend=-1) > 0
-        common = np.where(np.append(is_first[order], False), rows, self.height)
-        by_line = rows, np.sqrt(np.append(pattern.touched, 0))[rows], common
+        is_first: np.ndarray = np.diff(pattern.rows, prepend=-1) > 0
+        bringing: np.ndarray = np.where(is_first, pattern.rows, self.height)
+        scales: np.ndarray = np.sqrt(pattern.touched[pattern.rows])
+        by_line = [
+            _listed(pattern.rows, order, self.height),
+            _listed(scales, order, 0),
+            _listed(bringing, order, self.height),
+        ]
 
         def padded(counts: np.ndarray, elements: np.ndarray, length: int, arrays: Sequence[np.ndarray]) -> list[Tensor]:
             own, starts = np.arange(length), (np.cumsum(counts) - counts)[elements, None]

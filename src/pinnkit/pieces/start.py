@@ -63,7 +63,7 @@ def raise_hills(model: FieldModel, height: float = 1.0) -> None:
         hill.weights[:] = (
             hill.weights.new_tensor([1.0, 0.1, -0.5 / pieces.inputs, -0.05])[orders.sum(dim=0)] * along_one
         )
-        pieces.weights += height * hill.on(pieces.partition, pieces.layer.degree).weights
+        pieces.weights.add_(hill.on(pieces.partition, pieces.layer.degree).weights, alpha=height)
 
 
 def has_pieces(model: FieldModel) -> bool:
@@ -84,8 +84,8 @@ def on_frozen_layers(problem: Problem, model: FieldModel, degree: int = 0) -> Fi
             ):
                 own.copy_(torch.from_numpy(values))
         partition = Tiling(problem, branch).first(pieces.partition) if is_split else pieces.partition
-        own = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
-        branch.network = pieces.on(partition, own)
+        new = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
+        branch.network = pieces.on(partition, new)
         if branch.level is not None:  # each piece has a constant of its own
             branch.level.requires_grad_(False)
     return model

@@ -18,7 +18,7 @@ from pinnkit.plot.view import column_of
 if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation
 
-Values = int | Sequence[float] | np.ndarray
+type Values = int | Sequence[float] | np.ndarray
 
 
 class _Series:

@@ -14,7 +14,7 @@ from pinnkit.reference.lines import Rule
 from pinnkit.reference.pointwise import Given, Pointwise
 from pinnkit.reference.statement import Statement
 
-Index = np.ndarray | slice
+type Index = np.ndarray | slice
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # a matrix's rows, columns and values
 
 

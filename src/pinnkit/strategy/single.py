@@ -9,7 +9,7 @@ import numpy as np
 from torch import nn
 
 from pinnkit.inference.default_trial import DefaultTrial
-from pinnkit.model import FieldModel, build_with
+from pinnkit.model import FieldModel, build_with, field_groups
 from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.training import Decision, Stop
@@ -18,7 +18,8 @@ OPTIMISM = 6.0  # after n rounds the measured slope is raised by this over n², 
 # A design needs the first many rounds to show that it is better, and the second for each digit that it is behind.
 TRIAL_ROUNDS, ROUNDS_PER_DIGIT = 2, 1.5
 HALVINGS = 8.0  # what a better design is taken to gain
-# Against pieces, a design must catch up at this work for each round, and each that has failed to counts this much.
+# Against pieces, a design has to catch up, in rounds of this work for one field. Each that has failed to do so makes
+# the next this many times less likely to.
 FIRST_ROUND, RIVALS = 0.6, 4.0
 
 
@@ -79,8 +80,9 @@ class NewModel(Candidate):
         """Each design that has been tried halves the chance that the next is better."""
         tried = [replace(own.moves[0], rounds=self.rounds) for own in search.contenders]
         if isinstance(pieces := search.leader, Pieced) and self not in tried:
+            first_round = FIRST_ROUND * sum(len(fields) ** 0.5 for fields in field_groups(search.problem)) ** 2
             digits = -math.log10(min(pieces.residual, 1))
-            return RIVALS ** (len(tried) - 1) * (TRIAL_ROUNDS + ROUNDS_PER_DIGIT * digits) * FIRST_ROUND
+            return RIVALS ** (len(tried) - 1) * (TRIAL_ROUNDS + ROUNDS_PER_DIGIT * digits) * first_round
         if self in tried or (leader := SingleModel.leading(search)) is None or leader.noise:
             return math.inf if tried else 0.0
         rounds = 2 ** len(tried) * TRIAL_ROUNDS - ROUNDS_PER_DIGIT * math.log10(min(leader.residual, 1))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from pinnkit import memory
-from pinnkit.decomposition import sample_pieces, sizes_in_pieces
+from pinnkit.decomposition import sample_pieces, sampled_fields, sizes_in_pieces
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained
 from pinnkit.optim import State
@@ -181,16 +181,12 @@ class Refining:
         at.loss = loss
         return 1.0 if rows.has_dead_rows(last.raw) else float(np.clip(at.amplification * loss / load.next, 1e-16, 1))
 
-    @torch.no_grad()
     def _change(self, model: FieldModel) -> float:
         """The largest change of a field since the last model, over its variation."""
-        samples, changes = sample_pieces(self.problem, model, np.random.default_rng(0)), []
+        samples = sample_pieces(self.problem, model, np.random.default_rng(0))
         sizes = sizes_in_pieces(self.problem, model, samples, self.sizes)
-        for region, (points, masses) in samples.items():
-            squares = masses @ (model(model.tensor(points)) - self.model(model.tensor(points))).cpu().numpy() ** 2
-            pairs = zip(model.fields, np.sqrt(squares), strict=True)
-            changes += [own / sizes[name].spread for name, own in pairs if self.problem.region(name) is region]
-        return float(np.max(changes))
+        new, old = (sampled_fields(self.problem, own, samples) for own in (model, self.model))
+        return max(math.sqrt(masses @ (own - old[f][0]) ** 2) / sizes[f].spread for f, (own, masses) in new.items())
 
     def snapshot(self) -> Snapshot | None:
         rows = min(count_trained(self.best), _MOST_IN_A_FIT) + 500  # for a review or a posterior

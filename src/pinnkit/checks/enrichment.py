@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pinnkit.checks.error_equation import Correction
-from pinnkit.decomposition import Samples, pieced_branches, pieces_of, sample_pieces, sizes_in_pieces
+from pinnkit.decomposition import Samples, has_slopes, pieced_branches, pieces_of, sample_pieces, sizes_in_pieces
 from pinnkit.geometry import Points
 from pinnkit.model import FieldModel
 from pinnkit.objective import estimate_sizes, expression_batch, unpenalised_copy
@@ -91,7 +91,8 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     model = on_frozen_layers(problem, copy.deepcopy(solved).requires_grad_(True))
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
     model = Refinement(_worst_pieces(model), rise).applied(problem, model)
-    steps = iterates(rows := Rows(problem, model, TIGHTENING * first_strictness(problem)))
+    is_soft = any(has_slopes(problem, field) for field in problem.fields)
+    steps = iterates(rows := Rows(problem, model, first_strictness(problem) * (TIGHTENING if is_soft else 1)))
     before = (last := next(steps)).before
     for _ in range(_MOST_FACTORS - 1):
         last = next(steps, last)

@@ -10,5 +10,5 @@ from pinnkit.decomposition.networks import (
     sizes_in_pieces,
 )
 from pinnkit.decomposition.points import Spread, spread_over
-from pinnkit.decomposition.seams import SeamTerm, seams, with_seams
+from pinnkit.decomposition.seams import SeamTerm, has_slopes, seams, with_seams
 from pinnkit.decomposition.tiling import Tiling

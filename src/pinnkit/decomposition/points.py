@@ -11,7 +11,7 @@ import scipy  # its submodules are slow to import, and load on first use
 
 from pinnkit.geometry import Chart, Domain, Patches, Place, Points
 
-_EXCESS = 2.5  # irregular points, over the units that they must pin down
+_EXCESS = 2.2  # irregular points, over the units that they must pin down
 _POOLS = (2, 8, 64)  # in multiples of the points that are wanted
 _FINEST_CELL = 1e-13  # of a chart; one that is still large then lies across a break in that chart
 
@@ -111,7 +111,7 @@ def _on_curved(chart: Chart, boxes: np.ndarray, sizes: np.ndarray, count: int) -
     """The chart is cut into cells until each is small beside every box that it meets. Their centres are the points."""
     free, slack = chart.low != chart.high, _slack(boxes)
     dimension, whole = int(free.sum()), np.sort([chart.low, chart.high], axis=0)
-    most = 1 / count / (4.0, 4.0, 1.0, 0.7)[dimension]  # a cell's extent, as a share of a box
+    most = 1 / count / (1.0, 2.5, 1.0, 0.7)[dimension]  # a cell's extent, as a share of a box
     probes = np.r_[np.full((1, dimension), 0.4987), 0.5 + np.r_[np.eye(dimension), -np.eye(dimension)] * 0.499]
     cells = whole[None]
     for axis, breaks in chart.breaks.items():

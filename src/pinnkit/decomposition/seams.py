@@ -27,6 +27,12 @@ class SeamTerm(Term):
     """The term of the constraints that `solve` adds between pieces."""
 
 
+def has_slopes(problem: Problem, field: str) -> bool:
+    """With mixed or high derivatives, as in a solid or a plate, the force across a face also has slopes along it."""
+    used = [q for equation in problem.equations for q in equation.quantities if q.owner == field]
+    return any(q.order() > 2 or (q.kind == "derivative" and len(set(q.columns)) > 1) for q in used)
+
+
 def _leja(unit: np.ndarray, kept: np.ndarray, degree: int) -> np.ndarray:
     """For each face, which of the `kept` points best pin down a polynomial: the pivots of Gaussian elimination."""
     orders = harmonics(unit.shape[1], degree)
@@ -60,8 +66,9 @@ def _on_faces(tiling: Tiling, partition: Partition, axis: int, degree: int, may_
 
 
 def _points(tiling: Tiling, faces: np.ndarray, free: np.ndarray, degree: int, thinned: bool) -> Iterator[Spread]:
-    """As many as pin down a polynomial of this degree on each face or, if `thinned`, about half of that."""
-    dimension, side = tiling.width - 1, round(0.6 * degree + 0.4) if thinned else degree + 1
+    """As many as pin down a polynomial of this degree on each face or, if `thinned`, one of 0.7 times it."""
+    dimension = tiling.width - 1
+    side = round((0.6 if dimension > 1 else 0.7) * degree + 0.4) if thinned else degree + 1
     degree = round(0.7 * degree) if thinned else degree
     count = len(harmonics(dimension, degree))
     unit, weights = pool(_POOL * count * (2 if dimension == 1 else 1), dimension) if dimension else gauss_grid(1, 0)
@@ -81,10 +88,15 @@ def _points(tiling: Tiling, faces: np.ndarray, free: np.ndarray, degree: int, th
 def seams(problem: Problem, branch: Branch, degree: int) -> Iterator[tuple[Constraint, Spread]]:
     """For each axis, a constraint that is periodic over a step of rounding size across the faces, and its points."""
     tiling = Tiling(problem, branch)
-    # The factor's cost is cubic in the seams' points, and surfaces have many. Where the equations spread a change
-    # along every axis alike, a piece's inside leaves its faces few ways to differ, so half of the points will do.
+    # The factor's cost is cubic in the seams' points, Where the equations spread a change
+    # along every axis alike, a piece's inside leaves its faces few ways to differ, so fewer points will do.
     is_diffusive = all(max(problem.order(f, c) for f in branch.fields) > 1 for c in range(tiling.width))
-    may_thin = tiling.width > 2 and is_diffusive and TIME not in problem.axes
+    may_thin = (
+        tiling.width > 1
+        and is_diffusive
+        and not any(has_slopes(problem, f) for f in branch.fields)
+        and TIME not in problem.axes
+    )
     for axis, label in enumerate(problem.axes.labels):
         orders = [(field, order) for field in branch.fields for order in range(problem.order(field, axis))]
         spread = _on_faces(tiling, pieces_of(branch).partition, axis, degree, may_thin)

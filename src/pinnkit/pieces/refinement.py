@@ -13,10 +13,10 @@ from pinnkit.nn import Pieces
 from pinnkit.pieces.rows import Rows
 from pinnkit.problem import Problem
 
-_NEAR_THE_WORST = 0.01  # in squares
+_NEAR_THE_WORST = 0.02  # in squares
 _NEAR_THE_ROUGHEST = 0.15
-_QUICK_DECAY = 0.2  # of the weights, over two degrees
-_MANY = 0.2  # of the pieces
+_QUICK_DECAY = 0.25  # of the weights, over two degrees
+_MANY = 0.15  # of the pieces
 _MOST_GROWTH = 1.7  # in the number of pieces, for a round that splits more than once
 MOST_DEGREE = (0, 24, 18, 12, 8)  # by the number of axes
 

@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
 import torch
 
-from pinnkit.decomposition import SeamTerm, Spread
+from pinnkit.decomposition import SeamTerm, Spread, has_slopes
 from pinnkit.nn import Pieces
 from pinnkit.objective import Batch
 from pinnkit.optim import Entries
@@ -21,7 +21,7 @@ from pinnkit.problem import Constraint, Problem
 
 # The factor on the strict rows. Bending is so soft that a solid or a plate needs the second.
 STRICTNESS, STRICTNESS_WITH_SLOPES = 1e2, 1e3
-TIGHTENING = 10.0  # for the verdict, and for training where that is too little. Rounding allows no more
+TIGHTENING = 10.0  # where they still give way. Rounding allows no more
 _BALANCING_STEPS = 10
 
 
@@ -99,14 +99,8 @@ def _moments(spread: Spread, tiles: np.ndarray) -> "scipy.sparse.coo_array":
     return scipy.sparse.coo_array((values[kept], (np.concatenate(rows)[kept], columns[kept])), shape=(top, len(at)))
 
 
-def _has_slopes(problem: Problem, field: str) -> bool:
-    """With mixed or high derivatives, as in a solid or a plate, the force across a face also has slopes along it."""
-    used = [q for equation in problem.equations for q in equation.quantities if q.owner == field]
-    return any(q.order() > 2 or (q.kind == "derivative" and len(set(q.columns)) > 1) for q in used)
-
-
 def first_strictness(problem: Problem) -> float:
-    return STRICTNESS_WITH_SLOPES if any(_has_slopes(problem, field) for field in problem.fields) else STRICTNESS
+    return STRICTNESS_WITH_SLOPES if any(has_slopes(problem, field) for field in problem.fields) else STRICTNESS
 
 
 def _is_strict(problem: Problem, constraint: Constraint, component: int) -> bool:
@@ -116,7 +110,7 @@ def _is_strict(problem: Problem, constraint: Constraint, component: int) -> bool
     fields without them go without.
     """
     stated = constraint.parts[component].stated if isinstance(constraint.term, SeamTerm) else None
-    if stated is None or constraint.shift is None or not _has_slopes(problem, stated.owner):
+    if stated is None or constraint.shift is None or not has_slopes(problem, stated.owner):
         return False
     return 2 * stated.order() < problem.order(stated.owner, int(constraint.shift.argmax()))
 

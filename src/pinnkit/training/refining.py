@@ -33,7 +33,7 @@ from pinnkit.training.snapshot import Snapshot, Stop
 
 _MOST_FACTORS = 5  # in one round
 _RESOLVED = 0.03  # an error below which the load may rise on the same pieces
-_VERDICT = 2.2  # its time and memory, over those of one factor
+_VERDICT = 2.0  # its time and memory, over those of one factor
 _LEAST_AMPLIFICATION = 1e-3
 _MOST_IN_A_FIT = 4000  # parameters, since the posterior is dense
 _GAIN_OF_A_RISE = 5.0  # in degree. After one that gains less, pieces are split

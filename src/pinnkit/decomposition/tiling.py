@@ -94,7 +94,6 @@ class Tiling:
 
     def _planes(self) -> Iterator[np.ndarray]:
         """Flat `(2, axes)` blocks: where a term's place ends, and where the scan found a jump, a kink or a corner."""
-        everywhere = np.outer([-np.inf, np.inf], np.ones(self.width))
         for constraint in self.problem.constraints:
             charts = constraint.place.own_charts if constraint.place.dimension else []
             is_shaped = isinstance(constraint.place, Domain) and not isinstance(constraint.place, Box)
@@ -102,9 +101,8 @@ class Tiling:
                 for axis, end in product(range(self.width), range(2)):
                     yield self.scaled(np.where(np.arange(self.width) == axis, block[end], block))
         for feature in (feature for feature in self.problem.features if len(feature.centres) == 1):
-            extent = np.where(
-                np.isfinite(feature.widths), feature.centres + np.outer([-1, 1], feature.widths), everywhere
-            )
+            reach = np.where(feature.pinned, 0, feature.widths)
+            extent = feature.centres + np.array([-reach, reach])
             for axis in np.flatnonzero(feature.is_sharp).tolist():
                 yield self.scaled(np.where(np.arange(self.width) == axis, feature.centres, extent))
 
@@ -145,6 +143,7 @@ class Tiling:
                 marks |= lengths > _LONGEST * 2 * self.length.min()
         for feature in (feature for feature in self.problem.features if feature.kind == "peak"):
             widths = feature.widths / self.length
+            widths = np.where(feature.pinned, widths.min(), widths)  # a condition's reaches as far into the region
             for centre in self.scaled(feature.centres):
                 is_near = (np.maximum(low - centre, centre - high) < 3 * widths).all(axis=1, keepdims=True)
                 marks |= is_near & (sizes > _PEAK_WIDTHS * widths)

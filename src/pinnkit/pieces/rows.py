@@ -12,7 +12,8 @@ from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import parameter_columns, trained_parameters
 from pinnkit.objective import Batch, IntegralBatch, entries_of, unit_size
 from pinnkit.optim import Pattern, SparseJacobian, mixed
-from pinnkit.pieces.weights import Group, mixing
+from pinnkit.pieces.responses import Group
+from pinnkit.pieces.weights import mixing
 from pinnkit.problem import Problem
 
 _SCALE_POINTS = 256
@@ -61,7 +62,8 @@ class Rows:
             self.groups.append(Group(batch, spread, slice(top, self.height)))
         self.parameters, self.columns = trained_parameters(model), parameter_columns(model)
         self.size = sum(map(torch.numel, self.parameters))
-        self.networks = {self.columns[id(own.weights)].start: own for own in map(pieces_of, pieced_branches(model))}
+        self._branches = {self.columns[id(pieces_of(own).weights)].start: own for own in pieced_branches(model)}
+        self.networks = {first: pieces_of(own) for first, own in self._branches.items()}
 
     def vector(self) -> Tensor:
         return torch.cat([parameter.detach().flatten() for parameter in self.parameters])
@@ -83,7 +85,7 @@ class Rows:
         raw, by_group = zip(*(entries_of(g.batch, g.rows.start, self.columns) for g in self.groups), strict=True)
         entries = [own for listed in by_group for own in listed]
         if not hasattr(self, "pattern"):
-            matrix, strict, self.units = mixing(self.problem, self.groups, by_group, self.networks, self.strictness)
+            matrix, strict, self.units = mixing(self.problem, self.groups, by_group, self._branches, self.strictness)
             self.is_strict = torch.as_tensor(strict, device=raw[0].device)
             self.pattern, self._mixing = Pattern(entries, matrix, self.size, centres_of(self.model)), matrix.tocsr()
         del by_group

@@ -7,66 +7,19 @@ left of a residual has no far field.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import scipy  # its submodules are slow to import, and load on first use
-import torch
 
 from pinnkit.decomposition import SeamTerm, Spread, has_slopes
-from pinnkit.nn import Pieces
-from pinnkit.objective import Batch
+from pinnkit.model import Branch
 from pinnkit.optim import Entries
+from pinnkit.pieces.responses import Group, responses
 from pinnkit.problem import Constraint, Problem
 
 # The factor on the strict rows. Bending is so soft that a solid or a plate needs the second.
 STRICTNESS, STRICTNESS_WITH_SLOPES = 1e2, 1e3
 TIGHTENING = 10.0  # where they still give way. Rounding allows no more
-_BALANCING_STEPS = 10
-
-
-@dataclass(frozen=True)
-class Group:
-    """A constraint at its points, whose residuals fill `rows`, one component after another."""
-
-    batch: Batch
-    spread: Spread
-    rows: slice
-
-    @property
-    def constraint(self) -> Constraint:
-        return self.batch.constraint
-
-
-def _response(entries: Entries, pieces: Pieces | None) -> np.ndarray:
-    """`(lines, fields)`: a row's mean square for a smooth change of each field, whose weights fall with their order."""
-    if entries.owners is None or pieces is None:
-        return entries.block.square().sum(dim=1, keepdim=True).cpu().numpy()
-    decay = (1 + torch.arange(pieces.layer.units).to(entries.block)) ** (-8 / pieces.inputs)
-    return (decay @ entries.block.T.square().unflatten(0, (-1, len(decay)))).T.cpu().numpy()
-
-
-def _balanced(totals: np.ndarray) -> np.ndarray:
-    """From `(equations, pieces, fields)` responses, the squared units in which the fields count alike in each piece.
-
-    A pressure, for one, must grow as a piece shrinks to matter as much as a velocity. This is Sinkhorn's iteration.
-    """
-    units = np.ones(totals.shape[1:])
-    for _ in range(_BALANCING_STEPS):
-        shares = totals * units
-        shares = (shares / shares.sum(axis=2, keepdims=True).clip(1e-300)).sum(axis=0)
-        units = units / np.where(shares > 1e-30, shares, 1)
-    return units / units[:, [np.log(units).mean(axis=0).argmin()]]
-
-
-def field_units(group_entries: Sequence[tuple[Group, Entries, np.ndarray]], first: int, pieces: Pieces) -> np.ndarray:
-    """`(pieces, fields)`, for the pieces whose weights start at the column `first`."""
-    totals: dict[int, np.ndarray] = {}
-    for group, entries, response in group_entries if pieces.weights.shape[1] > 1 else ():
-        if group.constraint.kind == "equation" and entries.first == first:
-            top = entries.rows[0] - (entries.rows[0] - group.rows.start) % len(group.batch)
-            np.add.at(totals.setdefault(top, np.zeros(pieces.weights.shape[:2])), entries.owners, response)
-    return _balanced(np.stack([*totals.values()])) if totals else np.ones(pieces.weights.shape[:2])
 
 
 def tiles_of(spread: Spread) -> np.ndarray:
@@ -119,20 +72,15 @@ def mixing(
     problem: Problem,
     groups: Sequence[Group],
     by_group: Sequence[list[Entries]],
-    networks: dict[int, Pieces],
+    networks: dict[int, Branch],
     strictness: float,
 ) -> tuple["scipy.sparse.csc_array", np.ndarray, dict[int, np.ndarray]]:
     """The matrix that makes weighted rows of raw ones, with the moments last; which of them are strict; and the units.
 
     `networks` and the units are keyed by their first column.
     """
-    pairs = [(group, own) for group, listed in zip(groups, by_group, strict=True) for own in listed]
-    triples = [(group, own, _response(own, networks.get(own.first))) for group, own in pairs]
-    units = {first: field_units(triples, first, pieces) for first, pieces in networks.items()}
-    squares = np.zeros(height := groups[-1].rows.stop)
-    for _, entries, response in triples:
-        response = response if entries.owners is None else response * units[entries.first][entries.owners]
-        np.add.at(squares, entries.rows, response.sum(axis=1))
+    height = groups[-1].rows.stop
+    squares, units = responses(problem, groups, by_group, networks)
     weights, extra, strict = [], [], []
     for group in groups:
         constraint, shares, tiles = group.constraint, group.spread.shares, tiles_of(group.spread)

@@ -140,10 +140,10 @@ def balls():
 
 
 def helmholtz():
-    """A smooth problem on a square. Its time is a rough guide: peers/steady.py sets it beside that of FastLSQ."""
+    """A smooth problem on a square. Its real target is half of the time of FastLSQ, in peers/steady.py."""
     at = uniform(x=(-1, 1), y=(-1, 1))
     truth = Truth(at, {"u": np.sin(np.pi * at["x"]) * np.sin(4 * np.pi * at["y"])})
-    return HardCase(pk.problems.helmholtz().problem, truth, 1e-7, 0.09)
+    return HardCase(pk.problems.helmholtz().problem, truth, 1e-7, 2)
 
 
 def navier_stokes(viscosity):

@@ -20,8 +20,6 @@ from runner import make_parser
 
 import pinnkit as pk
 
-TARGET = 1e-4
-
 
 def problem_set(name):
     if name != "listed":
@@ -42,7 +40,7 @@ def seconds_to_target(case, seed, limit):
         before = time.perf_counter()
         errors = [case.error(solution, field) for field in case.exact]
         errors += [abs(solution.unknowns[name].value / value - 1) for name, value in case.constants.items()]
-        if np.max(errors) <= TARGET:
+        if np.max(errors) <= options.target:
             reached.append(before - started - measuring)
         measuring += time.perf_counter() - before
         return bool(reached)
@@ -87,6 +85,7 @@ def compare(problems, options):
 parser = make_parser(__doc__, seconds=60)
 parser.add_argument("--beside", nargs="*", default=[], help="the src folders of other versions")
 parser.add_argument("--set", default="listed", help="or a module with PROBLEMS, such as unseen")
+parser.add_argument("--target", type=float, default=1e-4)
 parser.add_argument("--serve", action="store_true", help="answer the first process")
 options = parser.parse_args()
 serve(problem_set(options.set), options.seconds) if options.serve else compare(problem_set(options.set), options)

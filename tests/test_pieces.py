@@ -151,6 +151,12 @@ def test_a_pulse_in_time_is_cut_out_before_the_first_solve():
     assert len(solution.history) == 1 and solution.predict(t=[49, 168])["u"] == pytest.approx([5, 15], rel=1e-6)
 
 
+def test_a_source_with_a_round_edge_has_its_whole_mass():
+    terms = [pk.Equation(lambda x, y, lap_u: lap_u + 1.0 * (x**2 + y**2 < 0.01)), pk.Dirichlet(u=0)]
+    solution = solve(pk.Problem(pk.Disk(), "u", terms), callbacks=lambda so_far: len(so_far.history) >= 3)
+    assert solution.predict(x=0.5, y=0)["u"] == pytest.approx(0.005 * np.log(2), rel=3e-4)
+
+
 def test_three_axes_with_a_curved_boundary():
     exact = lambda x, y, z: np.exp(x) * np.sin(y) + z
     solution = solve(laplace(pk.Ball(), exact), tolerance=1e-3)

@@ -31,7 +31,8 @@ from pinnkit.problem import Bound, Problem
 _MOST_FACTORS = 3
 _INVERSE_ITERATIONS = 2
 _MOST_GROWTH = 0.15  # in the number of pieces
-_LEAST_GAIN = 0.1  # of the residual: where the richer space gains less, the change says little of the error
+_MOST_REST = 2.0  # the richer solution's own error, over its change. Where it gains less, the imbalance takes over
+_LEAST_KEPT = 0.1  # of a load
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     # If the strict rows still give way by the share s, a step on them alone wins back s(1 − s) of what they drop.
     enough = THOROUGH if rows.gives_way(last.weighted) else 1e-2
     slack = conjugate_gradients(last.factor, last.weighted * rows.is_strict, enough)[0]
-    rows.assign(rows.vector() + slack / max(1 - rows.strict_share(last.weighted), _LEAST_GAIN))
+    rows.assign(rows.vector() + slack / max(1 - rows.strict_share(last.weighted), _LEAST_KEPT))
     # The moments are left out, since the solution was never held to those of the new pieces.
     is_plain = torch.arange(len(last.weighted), device=before.device) < rows.height
     residuals = (own * is_plain for own in (rows.weighted(before), last.weighted))
@@ -115,5 +116,5 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
         problem, model, before[:0], sizes, imbalance, imbalance,
         {field: hidden * size.spread for field, size in sizes.items()},
         _amplification(rows, last.factor, samples, rng), None,
-        solved, new / max(old - new, _LEAST_GAIN * new, 1e-300),
+        solved, new / max(old - new, new / _MOST_REST, 1e-300),
     )  # fmt: skip

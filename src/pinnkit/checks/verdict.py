@@ -8,6 +8,7 @@ from pinnkit.checks.obstacles import of_features
 from pinnkit.checks.readings import misfit_doubts, noise_level
 from pinnkit.checks.report import Findings
 from pinnkit.inference.result import Result
+from pinnkit.pieces import has_frozen_layers
 from pinnkit.training import AFTER_A_BREAK, History, Reason, Snapshot, Status, Verdict
 
 # The relative error that counts as solved where the user states none, without readings and with them.
@@ -36,6 +37,10 @@ def _is_falling(history: History) -> bool:
 
 def _remedy(inquiry: Inquiry, reason: Reason) -> str:
     result, obstacle, review = inquiry.result, inquiry.obstacle, inquiry.result.review
+    if has_frozen_layers(result.model.windows[0]) and result.snapshot.moves:  # they follow features by themselves
+        if reason in _MORE_TRAINING:
+            return _MORE_TRAINING[reason] if reason != "time limit" else "Allow more with seconds=."
+        return "Check that the conditions agree and that the solution is finite, or accept it with tolerance=."
     advice = [obstacle.text] if obstacle else []
     if not obstacle and review.physics:
         finding, label = review.findings[review.worst_of_physics], review.worst_of_physics.label

@@ -9,6 +9,6 @@ from pinnkit.decomposition.networks import (
     sampled_fields,
     sizes_in_pieces,
 )
-from pinnkit.decomposition.points import Spread, spread_over
+from pinnkit.decomposition.points import Spread, in_blocks, pool, spread_over
 from pinnkit.decomposition.seams import SeamTerm, has_slopes, seams, with_seams
 from pinnkit.decomposition.tiling import Tiling

@@ -51,9 +51,9 @@ def gauss_grid(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def pool(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def pool(count: int, width: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Points of the unit cube that crowd at its faces as Gauss points do, in any prefix, and their mean weights."""
-    unit = scipy.stats.qmc.Sobol(width, rng=count).random_base2((count - 1).bit_length())[:count]
+    unit = scipy.stats.qmc.Sobol(width, rng=count + seed).random_base2((count - 1).bit_length())[:count]
     return (1 - np.cos(np.pi * unit)) / 2, (np.pi / 2 * np.sin(np.pi * unit)).prod(axis=1)
 
 

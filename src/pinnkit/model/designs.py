@@ -66,7 +66,7 @@ def catalogue(family: str, axes: int, waves: np.ndarray, are_strongest: bool) ->
         return [Design(size=size, grids=grids) for grids, size in sizes.items()]
     # A sine layer gives smooth features at once, and tanh layers above it can form fronts. Then come finer waves.
     designs = [Design(("sine", "tanh", "tanh"), 2.0, 370), Design(("sine", "tanh", "tanh", "tanh"), 1.2, 370)]
-    for frequency, size in ((8.0, 280), (20.0, 480), (50.0, 700)):
+    for frequency, size in ((8.0, 280), (20.0, 480)):
         designs += [Design(("sine",) * depth, frequency, size) for depth in (1, 2)]
     if len(waves):
         designs.insert(0 if are_strongest else 3, Design(("sine", "tanh", "tanh"), 3.0, 400, tuned=True))

@@ -7,7 +7,7 @@ from pinnkit.objective.entries import entries_of
 from pinnkit.objective.linearisation import MOST_HELD_BYTES, MOST_JACOBIAN_ENTRIES, held, needed_bytes, require_memory
 from pinnkit.objective.objective import Objective
 from pinnkit.objective.review import Finding, Review, field_sizes
-from pinnkit.objective.sizes import estimate_sizes, rms, unit_size
+from pinnkit.objective.sizes import estimate_sizes, resting_model, rms, unit_size
 from pinnkit.objective.spectrum import given_frequencies
 from pinnkit.objective.system import unpenalised_copy
 from pinnkit.objective.weighting import Prior, keyed_by, listed_by, weighs_readings

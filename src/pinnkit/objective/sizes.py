@@ -59,6 +59,15 @@ def residual_scale(
     return rms(parts).clamp(min=1e-300)
 
 
+def resting_model(problem: Problem, sizes: dict[str, Size]) -> FieldModel:
+    """Its fields rest at their means."""
+    plain = copy.copy(problem)
+    plain.transforms, plain.embedded = {}, {}
+    model = FieldModel(plain, {(field,): _Zero() for field in problem.fields}, scaling=True)
+    apply_sizes(plain, model.requires_grad_(False), sizes)
+    return model
+
+
 def resting_batches(
     problem: Problem, sizes: dict[str, Size], count: int, rng: np.random.Generator, graded: bool = False
 ) -> list[Batch]:
@@ -66,11 +75,7 @@ def resting_batches(
 
     `graded` batches take in the features, weighted so that a residual's mean size is true.
     """
-    uniform, plain = [Uniform()] * problem.axes.width, copy.copy(problem)
-    plain.transforms, plain.embedded = {}, {}
-    model = FieldModel(plain, {(field,): _Zero() for field in problem.fields}, scaling=True)
-    model.requires_grad_(False)
-    apply_sizes(plain, model, sizes)
+    uniform, model = [Uniform()] * problem.axes.width, resting_model(problem, sizes)
 
     def batch(c: Constraint) -> Batch:
         if c.kind == "integral":

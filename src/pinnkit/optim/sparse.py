@@ -21,7 +21,7 @@ from pinnkit.optim.jacobian import Jacobian
 
 _ENTRIES_AT_ONCE = 2**19
 _GUARDS = (4e-15, 1e-12, 1e-8)
-_MOST_ITERATIONS = 30
+_MOST_ITERATIONS = 60
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pinnkit.nn.combined import parameter_columns, trained_parameters
 from pinnkit.objective import Batch, IntegralBatch, entries_of, unit_size
 from pinnkit.optim import Pattern, SparseJacobian, mixed
 from pinnkit.pieces.responses import Group
+from pinnkit.pieces.sources import has_curved_jump, missed_means
 from pinnkit.pieces.weights import mixing
 from pinnkit.problem import Problem
 
@@ -20,7 +21,8 @@ _SCALE_POINTS = 256
 _MOST_STRICT_SHARE = 0.02
 
 
-def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Spread]]:
+def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Spread, np.ndarray | float]]:
+    """Each with what is to be added to its residuals."""
     pieced = pieced_branches(model)
     frames = {branch: Tiling(problem, branch).physical(pieces_of(branch).partition.frames) for branch in pieced}
     for constraint in (c for c in problem.constraints if c.term.weight != 0 and not c.term.exact):
@@ -28,7 +30,7 @@ def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Sprea
             is_read = bool(constraint.readings)
             batch = Batch.of_readings(model, constraint) if is_read else IntegralBatch(problem, model, constraint)
             count = len(batch)
-            yield batch, Spread(batch.points[:count], np.zeros(count, dtype=np.int64), np.full(count, 1 / count))
+            yield batch, Spread(batch.points[:count], np.zeros(count, dtype=np.int64), np.full(count, 1 / count)), 0.0
             continue
         names = {n for q in constraint.quantities if q.of_field for n in (q.owner, *problem.names.inputs[q.owner])}
         own = [branch for branch in pieced if names.intersection(branch.fields)] or pieced[:1]
@@ -37,10 +39,13 @@ def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Sprea
         count = 1 + max(pieces_of(branch).layer.degree for branch in own) + (constraint.kind != "equation")
         spread = spread_over(constraint.place, boxes, count)
         if len(spread.boxes):
-            yield Batch(model, constraint, spread.points), spread
+            missed = (
+                missed_means(problem, constraint, spread, boxes, count) if has_curved_jump(problem, constraint) else 0.0
+            )
+            yield Batch(model, constraint, spread.points), spread, missed
     for branch in pieced:
         for constraint, spread in seams(problem, branch, pieces_of(branch).layer.degree):
-            yield Batch(model, constraint, spread.points), spread
+            yield Batch(model, constraint, spread.points), spread, 0.0
 
 
 class Rows:
@@ -57,9 +62,12 @@ class Rows:
         self.strictness = strictness
         memory.keep_freed_blocks()
         self.problem, self.model, self.groups, self.height = problem, model, list[Group](), 0
-        for batch, spread in _spreads(problem, model):
+        additions = []
+        for batch, spread, missed in _spreads(problem, model):
+            additions.append(np.broadcast_to(missed, (batch.constraint.size, len(batch))).ravel())
             top, self.height = self.height, self.height + len(batch) * batch.constraint.size
             self.groups.append(Group(batch, spread, slice(top, self.height)))
+        self._missed = model.tensor(np.concatenate(additions))
         self.parameters, self.columns = trained_parameters(model), parameter_columns(model)
         self.size = sum(map(torch.numel, self.parameters))
         self._branches = {self.columns[id(pieces_of(own).weights)].start: own for own in pieced_branches(model)}
@@ -75,7 +83,7 @@ class Rows:
 
     @torch.no_grad()
     def raw(self) -> Tensor:
-        return torch.cat([group.batch.residuals().flatten() for group in self.groups])
+        return torch.cat([group.batch.residuals().flatten() for group in self.groups]) + self._missed
 
     def weighted(self, raw: Tensor) -> Tensor:
         return mixed(self._mixing, raw[:, None])[:, 0]
@@ -89,7 +97,7 @@ class Rows:
             self.is_strict = torch.as_tensor(strict, device=raw[0].device)
             self.pattern, self._mixing = Pattern(entries, matrix, self.size, centres_of(self.model)), matrix.tocsr()
         del by_group
-        return torch.cat(raw), SparseJacobian(entries, self.pattern)
+        return torch.cat(raw) + self._missed, SparseJacobian(entries, self.pattern)
 
     def strict_share(self, weighted: Tensor) -> float:
         """Of the loss. Where a load is partly dropped to spare the other rows, this is about the part that is."""

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from pinnkit.model import FieldModel, Size
 from pinnkit.objective import estimate_sizes, given_frequencies
 from pinnkit.optim import State
 from pinnkit.problem import Problem
-from pinnkit.training import Clock, Decision, Request, Snapshot, Stop, as_typed
+from pinnkit.training import Clock, Decision, Request, Snapshot, Stop, as_typed, require_above
 
 
 def work_to_gain(factor: float, slope: float, work: float) -> float:
@@ -64,6 +65,10 @@ class Candidate(ABC):
     @abstractmethod
     def apply(self, search: "Search") -> Contender:
         """Make the move, and return the contender to train: a new one, or one that it has changed."""
+
+    def check(self) -> None:
+        """Refuse settings that are out of range."""
+        require_above(self, 0, rounds=Integral)
 
     def obstacle(self, search: "Search") -> str | None:
         """Why it does not suit the problem or the arguments, if it does not. This is asked before any training."""

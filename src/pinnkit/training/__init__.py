@@ -4,7 +4,7 @@ from pinnkit.training.clock import Clock
 from pinnkit.training.decisions import NO_WIDENING, Decision, Decisions, as_typed, label_of, reason_for
 from pinnkit.training.goal import Goal
 from pinnkit.training.history import History, Reason, Status, Verdict
-from pinnkit.training.keywords import explains_keywords, require_moves
+from pinnkit.training.keywords import explains_keywords, require_above, require_moves
 from pinnkit.training.marching import MOST_WINDOWS, March
 from pinnkit.training.optimisers.contract import Stage
 from pinnkit.training.optimisers.stages import LBFGS, Adam, AdaptGrid, GaussNewton, RefineGrid, Regrid

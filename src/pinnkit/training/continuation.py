@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 _RETREAT = 4.0  # until some load has been solved
 _RISE = 2.5
-_LEAST_LOAD, _LEAST_RISE = 1e-6, 1.02
+_LEAST_LOAD, _LEAST_RISE = 1e-4, 1.1
 
 
 @dataclass(frozen=True)

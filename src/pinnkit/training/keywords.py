@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from pinnkit.geometry import unknown_name
@@ -26,13 +26,6 @@ _REMEDIES = {
     "checkpoint=": "resume save_path model_save_path",
     "points= on a term, as in pk.Equation(function, points=1000)": "points n_points num_domain num_boundary batch_size",
     "weight= on a term, as in pk.Dirichlet(u=0, weight=100)": "weight weights loss_weights",
-}
-_COUNT = (Integral, 0, "whole number")
-_SETTINGS: dict[str, Any] = {
-    "rounds": _COUNT,
-    "size": _COUNT,
-    "frequency": (Real, 0, "number"),
-    "factor": (Real, 1, "number"),
 }
 
 
@@ -63,7 +56,11 @@ def require_moves(kind: type, moves: Any, candidates: Any) -> None:
             raise TypeError(f"A strategy holds moves, such as pk.strategy.Widen(); got {move!r}.")
         for within in getattr(move, "moves", ()):  # one list for each time window
             require_moves(kind, within, ())
-        for name in vars(move).keys() & _SETTINGS:
-            value, (sort, floor, noun) = getattr(move, name), _SETTINGS[name]
-            if not (isinstance(value, sort) and floor < value < math.inf):
-                raise ValueError(f"{name}= needs a {noun} above {floor}; got {move}.")
+        move.check()  # type: ignore[attr-defined]
+
+
+def require_above(move: Any, floor: int, **sorts: type) -> None:
+    """That each named setting of a move is a finite number of its sort."""
+    for name, sort in sorts.items():
+        if not (isinstance(value := getattr(move, name), sort) and floor < value < math.inf):  # type: ignore[operator]
+            raise ValueError(f"{name}= needs a {'whole ' * (sort is Integral)}number above {floor}; got {move}.")

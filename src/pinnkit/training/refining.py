@@ -158,7 +158,9 @@ class Refining:
                 at.tightening = TIGHTENING
             self.refines, error = load.next == 1 or estimate > _RESOLVED, estimate if load.next == 1 else error
         self.load, self.refines = load.after(is_solved), self.refines or not is_solved
-        if self.load.is_stuck or (load.solved == 1 and not is_solved):
+        if self.load.is_stuck:  # as at a fold. The whole load is taken, and any descent of the loss counts
+            self.load = Load(1.0, 1.0)
+        elif load.solved == 1 and not is_solved:
             at.limit = "Gauss-Newton does not converge on pieces"
         elif self.load.solved == 1 and self.finer and self.finer.is_empty:
             at.limit = "The pieces are as small as rounding allows"

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
+from pinnkit.training import require_above
 
 
 @dataclass(frozen=True, repr=False)
@@ -12,6 +14,10 @@ class MorePoints(Candidate):
     """Twice the points for the worst term if it has under a quarter of them, and otherwise `factor` times all."""
 
     factor: float = 1.5
+
+    def check(self) -> None:
+        super().check()
+        require_above(self, 1, factor=Real)
 
     def forecast(self, search: Search) -> float:
         """One round is taken to close the gap between the residuals at fresh points and at the training points."""

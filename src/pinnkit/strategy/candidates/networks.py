@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pinnkit.strategy.candidates.local_networks import LocalNetworks
 from pinnkit.strategy.pieced import Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import NewModel, SingleModel
+from pinnkit.training import require_above
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +27,10 @@ class Network(NewModel, Design):
         if request.model is not None or request.family == "pieces":
             return []
         return [cls(**vars(design)) for design in catalogue(request.family or "mlp", axes, *search.waves)]
+
+    def check(self) -> None:
+        super().check()
+        require_above(self, 0, size=Integral, frequency=Real)
 
     def obstacle(self, search: Search) -> str | None:
         family = "hybrid" if self.activations and self.grids else "kan" if self.grids else "mlp"

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from pinnkit.strategy.search import Candidate, Contender, Search, work_to_gain
 from pinnkit.strategy.single import SingleModel
+from pinnkit.training import require_above
 
 ROUNDS = 3  # it takes about this many for new units to pay
 SHARE_OF_DIGITS = 0.25  # a smooth solution converges spectrally, so a widening adds a share of the digits reached
@@ -20,6 +22,10 @@ class Widen(Candidate):
     @classmethod
     def defaults(cls, search: Search) -> list["Widen"]:
         return [cls()] * all(model.is_default for model in search.given)
+
+    def check(self) -> None:
+        super().check()
+        require_above(self, 1, factor=Real)
 
     def forecast(self, search: Search) -> float:
         """By the mean gain of the last two widenings. Spectral convergence stands in for those not yet made."""

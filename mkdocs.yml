@@ -54,6 +54,7 @@ nav:
       - Geometry: geometry.md
       - Your own PDE: own-pde.md
       - Solving: solving.md
+      - Pieces or one network: pieces.md
       - What training decided: strategy.md
       - The hybrid KAN + MLP: hybrid.md
       - Inverse problems: inverse.md

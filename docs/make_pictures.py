@@ -14,7 +14,8 @@ import pinnkit as pk
 
 DOCS = Path(__file__).resolve().parent
 EXAMPLES = DOCS.parent / "examples"
-SCRIPTS = ["burgers", "plate_with_hole", "two_materials", "eigenvalue", "parametric", "rod", "half_plane"]
+SCRIPTS = ["burgers", "plate_with_hole", "cylinder", "cantilever", "two_materials", "eigenvalue", "parametric"]
+SCRIPTS += ["rod", "half_plane"]
 DPI = 72
 
 
@@ -54,7 +55,7 @@ def main():
         keep(f"{name}.png", name)
     run_example("hybrid_helmholtz")
     keep("hybrid_helmholtz/solutions.png", "hybrid_solutions")
-    for page in ("tutorial", "geometry", "plots"):
+    for page in ("tutorial", "geometry", "plots", "pieces"):
         run_page(page)
     terms = [pk.Equation(lambda lap_u, z: lap_u + 10 * (1 + z)), pk.Dirichlet(u=0)]
     pk.plot.slices(pk.solve(pk.Problem(pk.Ball() - pk.Ball(radius=0.4), ["u"], terms), tolerance=1e-2))

@@ -276,8 +276,8 @@ def solve(
 
     problem: a `pk.Problem`.
     model: any torch module from `(N, inputs)` to `(N, fields)`, or an earlier `solution.model` to go on from.
-        A copy is trained, and returned as `solution.network`. Or the family to build one from: "mlp", which is the
-        default, "kan" or "hybrid".
+        A copy is trained, and returned as `solution.network`. Or the family to build one from: "mlp", "kan",
+        "hybrid", or "pieces" for local networks. By default an MLP or pieces are chosen.
     stages: optimisers to run in turn. By default Gauss-Newton runs until it is done.
     strategy: what default training is to do, such as an earlier `solution.strategy`. By default it searches.
     seconds: a time limit for this call. Giving one also asks for all the accuracy that fits in it.

@@ -109,6 +109,7 @@ def test_a_tiny_box_on_a_curved_boundary_gets_its_points(shape):
     ("make", "words"),
     [
         (lambda: Pieces((2, 0)), "number of pieces along each axis"),
+        (lambda: pk.Objective(pk.problems.poisson().problem, torch.nn.Sequential(Pieces((2,)))), "inside another"),
         (lambda: Pieces(4), "number of pieces along each axis"),
         (lambda: Pieces((2,) * 5), "up to 4 axes"),
         (lambda: Pieces((1000, 1000)), "at most"),

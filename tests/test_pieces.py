@@ -139,10 +139,29 @@ def test_an_unknown_constant_is_found_from_readings():
     assert solution.converged and solution.unknowns["a"].value == pytest.approx(9, rel=1e-8)
 
 
-def test_an_eigenvalue_is_found():
+def test_noisy_readings_give_the_least_squares_constant():
+    from scipy.optimize import curve_fit
+
+    x = np.linspace(0, 1, 30)
+    u = np.exp(-2 * x) + 0.02 * np.random.default_rng(0).normal(size=30)
+    terms = [pk.Equation(lambda a, u, u_x: u_x + a * u), pk.Observations({"x": x, "u": u}, sigma=0.02)]
+    found = solve(pk.Problem(LINE, "u", terms, {"a": pk.Unknown(1.0)})).unknowns["a"]
+    fit, covariance = curve_fit(lambda x, a, b: b * np.exp(-a * x), x, u, sigma=0.02, absolute_sigma=True)
+    assert found.value == pytest.approx(fit[0], abs=1e-3) and found.std == pytest.approx(covariance[0, 0] ** 0.5, 0.2)
+
+
+@pytest.mark.parametrize("model", ["pieces", "mlp"])
+def test_the_error_of_a_rule_for_an_integral_is_not_passed(model):
+    terms = [pk.Equation(lambda u_x: u_x - 1), pk.Integral("u", 3.00045, on=LINE.where(lambda x: x < 0.03))]
+    solution = solve(pk.Problem(LINE, "u", terms), model, seconds=0.7)
+    assert not solution.converged or error(solution, lambda x: x + 100) < 1e-3
+
+
+@pytest.mark.parametrize(("start", "mode"), [(8.0, 1), (45.0, 2), (160.0, 4)])
+def test_the_nearest_eigenvalue_is_found(start, mode):
     terms = [pk.Equation(lambda k, u, u_xx: u_xx + k * u), pk.Dirichlet(u=0), pk.Mean(lambda u: u**2, 0.5)]
-    solution = solve(pk.Problem(LINE, "u", terms, {"k": pk.Unknown(8.0)}))
-    assert solution.converged and solution.unknowns["k"].value == pytest.approx(np.pi**2, rel=1e-8)
+    solution = solve(pk.Problem(LINE, "u", terms, {"k": pk.Unknown(start)}))
+    assert solution.converged and solution.unknowns["k"].value == pytest.approx((mode * np.pi) ** 2, rel=1e-8)
 
 
 def test_a_pulse_in_time_is_cut_out_before_the_first_solve():
@@ -201,6 +220,7 @@ def test_pieces_and_a_network_share_a_problem():
     [
         (pk.problems.high_dimensional_poisson().problem, {}, "more than 4 axes"),
         (pk.Problem(pk.Box(x=(0, np.inf)), "u", [pk.Equation(lambda u, u_x: u_x + u)]), {}, "not bounded"),
+        (pk.Problem(LINE, "u", [pk.Observations({"x": [0, 0.5, 1], "u": [0, 1, 0]})]), {}, "readings alone"),
         (laplace(SQUARE, harmonic), {"dtype": torch.float32}, "float64"),
         (laplace(SQUARE, harmonic), {"stages": pk.Adam(5)}, "pk.nn.Pieces"),
     ],

@@ -24,6 +24,7 @@ from pinnkit.pieces import (
     errors_by_piece,
     first_strictness,
     iterates,
+    match_scales,
     on_frozen_layers,
 )
 from pinnkit.problem import Bound, Problem
@@ -32,6 +33,7 @@ _MOST_FACTORS = 3
 _INVERSE_ITERATIONS = 2
 _MOST_GROWTH = 0.15  # in the number of pieces
 _MOST_REST = 2.0  # the richer solution's own error, over its change. Where it gains less, the imbalance takes over
+_LITTLE_GAIN = 0.5
 _LEAST_KEPT = 0.1  # of a load
 
 
@@ -92,19 +94,28 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     model = on_frozen_layers(problem, copy.deepcopy(solved).requires_grad_(True))
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
     model = Refinement(_worst_pieces(model), rise).applied(problem, model)
+    match_scales(problem, model)
     is_soft = any(has_slopes(problem, field) for field in problem.fields)
-    steps = iterates(rows := Rows(problem, model, first_strictness(problem) * (TIGHTENING if is_soft else 1)))
+    rows = Rows(problem, model, first_strictness(problem) * (TIGHTENING if is_soft else 1), finer=True)
+    steps = iterates(rows)
     before = (last := next(steps)).before
     for _ in range(_MOST_FACTORS - 1):
         last = next(steps, last)
-    # If the strict rows still give way by the share s, a step on them alone wins back s(1 − s) of what they drop.
-    enough = THOROUGH if rows.gives_way(last.weighted) else 1e-2
-    slack = conjugate_gradients(last.factor, last.weighted * rows.is_strict, enough)[0]
-    rows.assign(rows.vector() + slack / max(1 - rows.strict_share(last.weighted), _LEAST_KEPT))
     # The moments are left out, since the solution was never held to those of the new pieces.
     is_plain = torch.arange(len(last.weighted), device=before.device) < rows.height
-    residuals = (own * is_plain for own in (rows.weighted(before), last.weighted))
-    old, new = (math.sqrt(sum(map(np.sum, errors_by_piece(rows, own)))) for own in residuals)
+
+    def size(weighted: Tensor) -> float:
+        return math.sqrt(sum(map(np.sum, errors_by_piece(rows, weighted * is_plain))))
+
+    old, left = size(rows.weighted(before)), last.weighted
+    if size(left) > _LITTLE_GAIN * old:  # the solution's error may lie in a mode that is too soft for the factor
+        step, left = conjugate_gradients(last.factor, left, THOROUGH)
+        rows.assign(rows.vector() + step)
+    new = size(left)
+    # If the strict rows still give way by the share s, a step on them alone wins back s(1 − s) of what they drop.
+    enough = THOROUGH if rows.gives_way(left) else 1e-2
+    slack = conjugate_gradients(last.factor, left * rows.is_strict, enough)[0]
+    rows.assign(rows.vector() + slack / max(1 - rows.strict_share(left), _LEAST_KEPT))
     samples = sample_pieces(problem, model, rng)
     sizes = sizes_in_pieces(problem, model, samples, estimate_sizes(problem))
     imbalance = rows.imbalance(last.raw, sizes)

@@ -22,7 +22,7 @@ from pinnkit.checks.thresholds import fronts, skipped, thresholds
 from pinnkit.geometry import Points
 from pinnkit.model import FieldModel, Size, chunks
 from pinnkit.nn.combined import count_trained, parameter_columns
-from pinnkit.objective import Batch, Objective, expression_gradients, rms, unpenalised_copy
+from pinnkit.objective import Batch, IntegralBatch, Objective, expression_gradients, rms, unpenalised_copy
 from pinnkit.objective.review import field_sizes, review
 from pinnkit.optim import householder
 from pinnkit.problem import Bound, Constraint, Problem, bind, is_linear
@@ -134,7 +134,13 @@ class ErrorEquation:
             else c
             for c in objective.collocations
         )
-        self.batches = [batch.of_model(model) for batch in objective.batches]
+        # An integral takes a finer rule than in training, so that the error of that rule shows.
+        self.batches = [
+            IntegralBatch(problem, model, own.constraint, True)
+            if isinstance(own, IntegralBatch)
+            else own.of_model(model)
+            for own in objective.batches
+        ]
         self.damping = Damping(problem, objective.batches, self.review.sizes)
 
         residuals, matrices = zip(*map(self.linearised, self.batches), strict=True)

@@ -17,18 +17,19 @@ from pinnkit.sampling.drawing import unit_points
 
 Rule = tuple[Points, np.ndarray]
 
-_ROUGH_POINTS = 8192
+ROUGH_POINTS = 8192
 
 
-def quadrature(place: Place, nodes: int, centre: np.ndarray, spread: np.ndarray) -> Rule:
-    """A Gauss rule with about `nodes` points along each direction, or Sobol points where the place allows none.
+def quadrature(place: Place, nodes: int, centre: np.ndarray, spread: np.ndarray, rough: int = ROUGH_POINTS) -> Rule:
+    """A Gauss rule with about `nodes` points along each direction, or `rough` Sobol points where the place allows none.
 
     `centre` and `spread` say where an infinite axis matters.
     """
     if isinstance(place, Union):
-        return _joined([quadrature(part, nodes, centre, spread) for part in place.parts])
+        return _joined([quadrature(part, nodes, centre, spread, rough) for part in place.parts])
     if isinstance(place, Crossed) and place.dimension <= 3:
-        rules = [quadrature(p, nodes, centre[c], spread[c]) for p, c in zip(place.places, place.columns, strict=True)]
+        pairs = zip(place.places, place.columns, strict=True)
+        rules = [quadrature(part, nodes, centre[own], spread[own], rough) for part, own in pairs]
         rows = np.indices([len(weights) for _, weights in rules]).reshape(len(rules), -1)
         parts = [(points[own], weights[own]) for (points, weights), own in zip(rules, rows, strict=True)]
         return place.paired([points for points, _ in parts]), np.prod([weights for _, weights in parts], axis=0)
@@ -43,7 +44,7 @@ def quadrature(place: Place, nodes: int, centre: np.ndarray, spread: np.ndarray)
     is_planar = isinstance(place, Domain) and place.is_bounded and place.axes.space_columns == (0, 1)
     if isinstance(place, Domain) and is_planar and place.dimension == 2 and (outline := place.outline) is not None:
         return _over_cells(Cells.within(outline, place.rounding_step.max()), nodes)
-    return _joined([_over_chart(chart, nodes, centre, spread) for chart in place.own_charts])
+    return _joined([_over_chart(chart, nodes, centre, spread, rough) for chart in place.own_charts])
 
 
 def _gauss(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,14 +68,14 @@ def _over_cells(cells: Cells, nodes: int) -> Rule:
     return Points.inside(points.reshape(-1, 2)), ((dx * height)[..., None] * weights).ravel()
 
 
-def _over_chart(chart: Chart, nodes: int, centre: np.ndarray, spread: np.ndarray) -> Rule:
+def _over_chart(chart: Chart, nodes: int, centre: np.ndarray, spread: np.ndarray, rough: int) -> Rule:
     free = np.flatnonzero(chart.low != chart.high)
     if len(free) <= 3 and chart.acceptance == 1:
         s, line = _gauss(nodes)
         indices = np.array(list(product(range(nodes), repeat=len(free))), dtype=int)
         unit, weights = s[indices], line[indices].prod(axis=1)
     else:
-        unit = unit_points("sobol", _ROUGH_POINTS, len(free), np.random.default_rng(nodes))
+        unit = unit_points("sobol", rough, len(free), np.random.default_rng(nodes))
         weights = np.full(len(unit), 1 / len(unit))
     block, size = np.tile(chart.low, (len(unit), 1)), chart.size
     for column, s in zip(free, unit.T, strict=True):

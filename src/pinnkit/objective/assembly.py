@@ -67,6 +67,11 @@ def assemble(
         order = max(problem.order(field) for field in branch.fields)
         if isinstance(branch.network, Pieces):
             _place_pieces(problem, branch, branch.network, order)
+        elif any(isinstance(module, Pieces) for module in branch.network.modules()):
+            raise ProblemError(
+                f"The model for {branch.fields} has pieces inside another module, where their seams cannot be found. "
+                "Put that module inside them, as in pk.nn.Pieces((4, 4), module)."
+            )
         else:
             _require_fit(branch)
             _require_smooth(branch, order)

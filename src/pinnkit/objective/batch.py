@@ -1,6 +1,7 @@
 """One constraint at one set of points."""
 
 import copy
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from torch.nn.functional import pad
 
 from pinnkit.derivatives import Local, Outer, Tape, pointwise_slopes
 from pinnkit.geometry import Points
-from pinnkit.geometry.quadrature import quadrature
+from pinnkit.geometry.quadrature import ROUGH_POINTS, quadrature
 from pinnkit.model import Evaluation, FieldModel, Outputs
 from pinnkit.nn.combined import count_trained, parameter_columns
 from pinnkit.problem import Bound, Constraint, Integral, Mean, Part, Problem, Quantity
@@ -185,7 +186,8 @@ class IntegralBatch(Batch):
     def __init__(self, problem: Problem, model: FieldModel, constraint: Constraint, finer: bool = False) -> None:
         assert isinstance(constraint.term, Integral)
         nodes = (192, 192, 40, 14)[min(constraint.place.dimension, 3)] * (2 + finer) // 2
-        points, weights = quadrature(constraint.place, nodes, problem.centre, problem.spread)
+        rough = round(ROUGH_POINTS * (math.e if finer else 1))  # a multiple could miss by just the same share
+        points, weights = quadrature(constraint.place, nodes, problem.centre, problem.spread, rough)
         super().__init__(model, constraint, points)
         self.value = float(constraint.term.value)
         self.rule = model.tensor(weights / weights.sum() if isinstance(constraint.term, Mean) else weights)

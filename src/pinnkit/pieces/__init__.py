@@ -7,6 +7,7 @@ from pinnkit.pieces.start import (
     first_model,
     has_frozen_layers,
     has_pieces,
+    match_scales,
     obstacle_to_pieces,
     on_frozen_layers,
     raise_hills,

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from torch import Tensor
@@ -42,9 +42,15 @@ class Refinement:
         layer = pieces_of(pieced_branches(model)[0]).layer
         pieces = sum((2.0 ** marks.sum(axis=1)).sum() for marks in self.marks)
         pieces += self.depth * (2**layer.inputs - 1) * sum(map(len, self.foci))
-        return float(pieces / sum(map(len, self.marks))), math.comb(
-            layer.degree + self.rise + layer.inputs, layer.inputs
-        ) / layer.units
+        units = math.comb(layer.degree + self.rise + layer.inputs, layer.inputs)
+        return float(pieces / sum(map(len, self.marks))), units / layer.units
+
+    def with_largest(self, model: FieldModel) -> "Refinement":
+        """The largest pieces are halved too. One that cannot hold a wave has no field, and so no residual."""
+        sizes = [pieces_of(branch).partition.sizes for branch in pieced_branches(model)]
+        largest = max(own.prod(axis=1).max() for own in sizes)
+        marks = [own.prod(axis=1, keepdims=True) > 0.6 * largest for own in sizes]
+        return replace(self, marks=[old | new for old, new in zip(self.marks, marks, strict=True)])
 
     def applied(self, problem: Problem, model: FieldModel) -> FieldModel:
         """A copy with the same fields."""
@@ -80,26 +86,22 @@ def _spectra(pieces: Pieces, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def next_refinement(rows: Rows, weighted: Tensor, errors: list[np.ndarray], may_rise: bool) -> Refinement:
     """Split the pieces near the worst. If those are many and their weights fall quickly, raise the degree instead."""
     tilings = [Tiling(rows.problem, branch) for branch in pieced_branches(rows.model)]
+    networks = list(rows.networks.values())
     spectra = [_spectra(pieces, rows.units[first]) for first, pieces in rows.networks.items()]
     axes = [
         (along >= _NEAR_THE_ROUGHEST * along.max(axis=1, keepdims=True)) & tiling.can_split(pieces.partition)
-        for (along, _), tiling, pieces in zip(spectra, tilings, rows.networks.values(), strict=True)
+        for (along, _), tiling, pieces in zip(spectra, tilings, networks, strict=True)
     ]
     worst = max((own * free.any(axis=1)).max() for own, free in zip(errors, axes, strict=True))
     marks = [free & (own >= _NEAR_THE_WORST * worst)[:, None] for own, free in zip(errors, axes, strict=True)]
     is_marked, decays = np.concatenate([own.any(axis=1) for own in marks]), [decay for _, decay in spectra]
     is_smooth = [decay < _QUICK_DECAY for decay in decays]
-    layer = next(iter(rows.networks.values())).layer
-    if (
-        may_rise
-        and (is_marked & np.concatenate(is_smooth)).mean() > _MANY
-        and layer.degree + 2 <= MOST_DEGREE[layer.inputs]
-    ):
+    layer = networks[0].layer
+    may_rise &= layer.degree + 2 <= MOST_DEGREE[layer.inputs]
+    if may_rise and (is_marked & np.concatenate(is_smooth)).mean() > _MANY:
         return Refinement([own & ~smooth[:, None] for own, smooth in zip(marks, is_smooth, strict=True)], 2)
-    foci = []
-    for tiling, pieces, points, own, smooth in zip(
-        tilings, rows.networks.values(), rows.worst_points(weighted).values(), marks, is_smooth, strict=True
-    ):
+    foci, peaks = [], rows.worst_points(weighted).values()
+    for tiling, pieces, points, own, smooth in zip(tilings, networks, peaks, marks, is_smooth, strict=True):
         (low, high), margin = pieces.partition.frames.transpose(1, 0, 2), 1e-3 * pieces.partition.sizes
         foci.append(tiling.scaled(points).clip(low + margin, high - margin)[own.all(axis=1) & ~smooth])
     # A singular point takes one split after another. While such points are few, several are made at once.

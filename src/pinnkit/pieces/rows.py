@@ -1,6 +1,7 @@
 """The residual vector of a problem on pieces: every term and seam, at points that suit each piece."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -21,14 +22,16 @@ _SCALE_POINTS = 256
 _MOST_STRICT_SHARE = 0.02
 
 
-def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Spread, np.ndarray | float]]:
+def _spreads(problem: Problem, model: FieldModel, finer: bool) -> Iterator[tuple[Batch, Spread, np.ndarray | float]]:
     """Each with what is to be added to its residuals."""
     pieced = pieced_branches(model)
     frames = {branch: Tiling(problem, branch).physical(pieces_of(branch).partition.frames) for branch in pieced}
     for constraint in (c for c in problem.constraints if c.term.weight != 0 and not c.term.exact):
         if constraint.readings or constraint.kind == "integral":
             is_read = bool(constraint.readings)
-            batch = Batch.of_readings(model, constraint) if is_read else IntegralBatch(problem, model, constraint)
+            batch = (
+                Batch.of_readings(model, constraint) if is_read else IntegralBatch(problem, model, constraint, finer)
+            )
             count = len(batch)
             yield batch, Spread(batch.points[:count], np.zeros(count, dtype=np.int64), np.full(count, 1 / count)), 0.0
             continue
@@ -39,9 +42,8 @@ def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Sprea
         count = 1 + max(pieces_of(branch).layer.degree for branch in own) + (constraint.kind != "equation")
         spread = spread_over(constraint.place, boxes, count)
         if len(spread.boxes):
-            missed = (
-                missed_means(problem, constraint, spread, boxes, count) if has_curved_jump(problem, constraint) else 0.0
-            )
+            jumps = has_curved_jump(problem, constraint)
+            missed = missed_means(problem, constraint, spread, boxes, count) if jumps else 0.0
             yield Batch(model, constraint, spread.points), spread, missed
     for branch in pieced:
         for constraint, spread in seams(problem, branch, pieces_of(branch).layer.degree):
@@ -51,20 +53,24 @@ def _spreads(problem: Problem, model: FieldModel) -> Iterator[tuple[Batch, Sprea
 class Rows:
     """For a model whose networks are frozen layers on pieces. The first `linearise` fixes the weights.
 
-    `raw` residuals have `height` rows, and weighted ones have those of the moments as well.
+    `raw` residuals have `height` rows, and weighted ones have those of the moments as well. Integrals may take a
+    `finer` rule, and `trust` is a factor on the weight of readings.
     """
 
     pattern: Pattern
     is_strict: Tensor
     units: dict[int, np.ndarray]
 
-    def __init__(self, problem: Problem, model: FieldModel, strictness: float) -> None:
+    def __init__(
+        self, problem: Problem, model: FieldModel, strictness: float, finer: bool = False, trust: float = 1.0
+    ) -> None:
         self.strictness = strictness
         memory.keep_freed_blocks()
         self.problem, self.model, self.groups, self.height = problem, model, list[Group](), 0
         additions = []
-        for batch, spread, missed in _spreads(problem, model):
+        for batch, spread, missed in _spreads(problem, model, finer):
             additions.append(np.broadcast_to(missed, (batch.constraint.size, len(batch))).ravel())
+            spread = replace(spread, shares=spread.shares * trust**2) if batch.constraint.readings else spread
             top, self.height = self.height, self.height + len(batch) * batch.constraint.size
             self.groups.append(Group(batch, spread, slice(top, self.height)))
         self._missed = model.tensor(np.concatenate(additions))
@@ -107,9 +113,11 @@ class Rows:
         return self.strict_share(weighted) > _MOST_STRICT_SHARE
 
     def by_piece(self, weighted: Tensor) -> dict[int, np.ndarray]:
-        """Each piece's share of the loss, keyed as `networks` are."""
+        """Each piece's share of the loss, keyed as `networks` are. Readings are left out: finer pieces fit noise."""
         pattern = self.pattern
         squares = weighted.square().cpu().numpy() / pattern.touched.clip(1)
+        for group in (group for group in self.groups if group.constraint.readings):
+            squares[group.rows] = 0
         return self._by_network(np.bincount(pattern.elements, squares[pattern.rows], len(pattern.firsts)))
 
     def worst_points(self, weighted: Tensor) -> dict[int, np.ndarray]:
@@ -117,9 +125,8 @@ class Rows:
         groups, pattern = self.groups, self.pattern
         points = np.concatenate([np.tile(g.spread.points.coordinates, (g.constraint.size, 1)) for g in groups])
         shares = np.concatenate([np.tile(g.spread.shares, g.constraint.size) for g in groups])
-        sizes = np.append(weighted[: self.height].square().cpu().numpy() / shares, -1)[
-            pattern.rows.clip(max=self.height)
-        ]
+        densities = np.append(weighted[: self.height].square().cpu().numpy() / shares, -1)  # moments have no point
+        sizes = densities[pattern.rows.clip(max=self.height)]
         largest, rows = np.zeros(len(pattern.firsts)), np.zeros(len(pattern.firsts), dtype=np.int64)
         np.maximum.at(largest, pattern.elements, sizes)
         is_largest = sizes == largest[pattern.elements]
@@ -154,9 +161,8 @@ class Rows:
             residuals = raw[group.rows].view(group.constraint.size, -1).cpu().numpy()
             masses = spread.masses / spread.masses.sum()
             if len(batch) > _SCALE_POINTS:
-                batch = Batch(
-                    self.model, group.constraint, spread.points[rng.choice(len(batch), _SCALE_POINTS, p=masses)]
-                )
+                chosen = rng.choice(len(batch), _SCALE_POINTS, p=masses)
+                batch = Batch(self.model, group.constraint, spread.points[chosen])
             parts = np.full(len(residuals), 1e-300)
             for quantity, (values, slopes) in batch.sensitivities()[1].items():
                 if quantity.of_field:

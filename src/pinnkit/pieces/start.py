@@ -1,12 +1,16 @@
 """The first model of a problem on pieces, and which problems can have one."""
 
+import numpy as np
 import torch
 
-from pinnkit.decomposition import Tiling, pieces_of
+from pinnkit.decomposition import Tiling, pieced_branches, pieces_of, sample_pieces, sampled_fields
 from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
 from pinnkit.nn import Pieces
 from pinnkit.nn.pieces import MOST_INPUTS
 from pinnkit.problem import Problem
+
+# Ratios of sizes: one that is worth mending, and one at which the smaller field may just be zero.
+_MISJUDGED, _NO_FIELD = 10.0, 1e3
 
 
 def obstacle_to_pieces(problem: Problem) -> str | None:
@@ -17,7 +21,8 @@ def obstacle_to_pieces(problem: Problem) -> str | None:
         (not problem.domain.is_bounded, "its domain is not bounded"),
         (problem.axes.width > MOST_INPUTS, f"it has more than {MOST_INPUTS} axes"),
         (problem.embedded, "a Periodic term is exact, and pieces need it without exact=True"),
-        (not _split_fields(problem), "no field that the equations determine depends on all of its axes"),
+        (not problem.equations or coefficient_fields(problem), "readings alone must determine a field"),
+        (not _split_fields(problem), "no field depends on all of its axes"),
         (any((c.low != c.high).sum() > place.dimension for place, c in charts), "it has a ball of four axes"),
     ):
         if applies:
@@ -26,9 +31,8 @@ def obstacle_to_pieces(problem: Problem) -> str | None:
 
 
 def _split_fields(problem: Problem) -> set[str]:
-    """The others, such as laws and coefficients, get one piece."""
-    whole = {field for field, inputs in problem.names.inputs.items() if set(inputs) == set(problem.axes)}
-    return whole - set(coefficient_fields(problem))
+    """The others get one piece."""
+    return {field for field, inputs in problem.names.inputs.items() if set(inputs) == set(problem.axes)}
 
 
 def first_degree(problem: Problem) -> int:
@@ -66,6 +70,21 @@ def raise_hills(model: FieldModel, height: float = 1.0) -> None:
         pieces.weights.add_(hill.on(pieces.partition, pieces.layer.degree).weights, alpha=height)
 
 
+@torch.no_grad()
+def match_scales(problem: Problem, model: FieldModel) -> None:
+    """Where the stated sizes misjudge one field of a network beside another, mend their ratio. No field changes."""
+    if all(len(branch.fields) == 1 for branch in pieced_branches(model)):
+        return
+    found = sampled_fields(problem, model, sample_pieces(problem, model, np.random.default_rng(0)))
+    for branch in (own for own in pieced_branches(model) if not (own.has_positive or own.transforms)):
+        spreads = [np.sqrt(masses @ (own - masses @ own) ** 2) for own, masses in map(found.__getitem__, branch.fields)]
+        logs = torch.log(model.tensor(np.array(spreads)) / branch.scale)
+        if np.log(_MISJUDGED) < logs.max() - logs.min() < np.log(_NO_FIELD):
+            factors = (logs - logs.mean()).exp()
+            branch.scale *= factors
+            pieces_of(branch).weights.div_(factors[:, None])
+
+
 def has_pieces(model: FieldModel) -> bool:
     return all(isinstance(branch.network, Pieces) for branch in model.branches)
 
@@ -85,7 +104,7 @@ def on_frozen_layers(problem: Problem, model: FieldModel, degree: int = 0) -> Fi
                 own.copy_(torch.from_numpy(values))
         partition = Tiling(problem, branch).first(pieces.partition) if is_split else pieces.partition
         new = degree or (pieces.layer.degree if pieces.networks is None else first_degree(problem))
-        branch.network = pieces.on(partition, new)
+        branch.network = pieces.on(partition, max(new, 2 + max(map(problem.order, branch.fields))))
         if branch.level is not None:  # each piece has a constant of its own
             branch.level.requires_grad_(False)
     return model

@@ -84,7 +84,7 @@ def mixing(
     weights, extra, strict = [], [], []
     for group in groups:
         constraint, shares, tiles = group.constraint, group.spread.shares, tiles_of(group.spread)
-        masses, has_moments = np.bincount(tiles, shares)[tiles], not constraint.readings and len(shares) > 1
+        masses, has_moments = np.bincount(tiles, shares)[tiles], not constraint.readings
         moments = _moments(group.spread, tiles) if has_moments else None
         for component, own in enumerate(squares[group.rows].reshape(constraint.size, -1)):
             # An equation holds as firmly in a piece that its place barely fills, and a condition by the share it has.

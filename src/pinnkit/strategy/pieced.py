@@ -10,7 +10,8 @@ from pinnkit.training.refining import Refining
 
 OPTIMISM = 6.0  # after n rounds the measured slope is raised by this over n²
 # While the error is above the first figure, the pieces may not resolve the solution yet, and the slope says little.
-UNRESOLVED, HOPE, HOPEFUL_ROUNDS = 0.05, 0.6, 16
+UNRESOLVED, HOPE, HOPEFUL_ROUNDS = 0.015, 0.6, 16
+LEAST_WORK = 1.0  # their first rounds cost next to nothing, so they are not judged on less
 
 
 class Pieced(Refining):
@@ -24,17 +25,18 @@ class Pieced(Refining):
         return pieced
 
     def meets(self, goal: float) -> bool:
-        return self.residual <= goal
+        return self.error <= goal
 
     def forecast(self, target: float) -> float:
-        """By the power law that the error followed over the last few rounds, and at least a share of one more."""
+        """By the power law that the error followed over the last few rounds."""
         curve = self.at.curve
         if self.obstacle:
             return math.inf
         (earlier, before), (work, now) = curve[max(len(curve) - 4, 0)], curve[-1]
         slope = math.log(before / now) / math.log(work / earlier) if work > earlier else 0.0
         slope = max(slope, 0) + OPTIMISM / len(curve) ** 2 + HOPE * (now > UNRESOLVED and len(curve) < HOPEFUL_ROUNDS)
-        return work_to_gain(max(min(self.residual, 1.0) / target, 2), slope, work)
+        forecast = work_to_gain(max(min(self.residual, 1.0) / target, 2), slope, work)
+        return min(forecast, work) if work < LEAST_WORK else forecast
 
     def inner_decisions(self) -> list[Decision]:
         return []

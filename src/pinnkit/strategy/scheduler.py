@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from pinnkit.optim import State
-from pinnkit.strategy.pieced import Pieced
+from pinnkit.strategy.pieced import LEAST_WORK, Pieced
 from pinnkit.strategy.search import Candidate, Contender, Search
 from pinnkit.strategy.single import SingleModel
 from pinnkit.training import NO_WIDENING, Decision, Decisions, Goal, Snapshot, Stop, label_of, reason_for
 
 # The search ends when no forecast is within this multiple of a contender's work, without a time limit and with one.
 PATIENCE, TIMED_PATIENCE = 4.0, 12.0
-LEAST_OF_PIECES = 1.0  # the work that they count as, since their first rounds cost next to nothing
 EFFORT = 120.0  # the work after which a search with no time limit ends; time windows get twice as much
 USELESS = 0.15  # the residual from which time windows that stop short are the better result
 
@@ -44,6 +43,7 @@ class Scheduler(Search):
             if isinstance(self.leader, Pieced) and self.leader.obstacle:
                 return self.leader.obstacle
             return Stop("stalled", f"More training stopped helping{limit}")
+        self.clock.reserve = self.leader.verdict_seconds if isinstance(self.leader, Pieced) else 0.0
         (steps, work, _), self.owed = contender.effort(), max(self.owed - 1, 0)
         contender.moves[-1] = replace(contender.moves[-1], rounds=contender.moves[-1].rounds + 1)
         try:
@@ -70,7 +70,7 @@ class Scheduler(Search):
         offers += [(own.forecast(self), type(own).__name__, own) for own in self.candidates]
         offers = sorted((offer for offer in offers if offer[0] < math.inf), key=lambda offer: offer[0])
         patience = self.patience or (TIMED_PATIENCE if self.request.seconds else PATIENCE)
-        least = LEAST_OF_PIECES * isinstance(self.leader, Pieced)
+        least = LEAST_WORK * isinstance(self.leader, Pieced)
         if offers and offers[0][0] <= patience * (max(self.most_work, least) or math.inf):
             return self._make(best, reason_for(offers)) if isinstance(best := offers[0][2], Candidate) else best
         if not self.contenders:

@@ -21,7 +21,7 @@ class Clock:
     step_seconds: float = 0.0  # the last step's, or zero before the first
     has_trained: bool = False  # an error after the first step is caught, so that the best model is kept
     review_seconds: float = 0.0
-    reserve: float = 0.0  # for the verdict on pieces, in case they are the result
+    reserve: float = 0.0  # for the verdict on pieces, while they lead
     windows: int = 0  # the finished time windows, each of which the verdict must judge too
 
     @property

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import scipy.io
 import torch
+from cases import oscillator
 from runner import make_parser, run_rows
 
 import pinnkit as pk
@@ -70,11 +71,6 @@ def coupled(u, v, u_tt, v_tt, t):
 
 def duffing(y, y_t, y_tt, t):
     return y_tt + 0.2 * (y**2 - 1) * y_t - y + y**3 - 0.53 * torch.cos(t)
-
-
-def oscillator():
-    terms = [pk.Equation(lambda u, u_tt: u_tt / 2 + u), pk.Initial(u=1, u_t=0)]
-    return problems.Case(pk.Problem(pk.Box(t=(0, 300)), ["u"], terms), {"u": lambda t: np.cos(2**0.5 * t)})
 
 
 SQUARE, GLASS, COPPER = pk.Box(x=(0, 1), y=(0, 1)), pk.Box(y=(0, 0.5)), pk.Box(y=(0.5, 1))

@@ -16,12 +16,17 @@ import time
 from pathlib import Path
 
 import numpy as np
+from cases import oscillator
 from runner import make_parser
 
 import pinnkit as pk
 
 
 def problem_set(name):
+    if name == "bounded":  # the rows of forward.py and demanding.py that have an exact truth and may go to pieces
+        names = "poisson advection convection_diffusion helmholtz sine_poisson"
+        names += " wave convection kovasznay parametric_heat"
+        return {name: getattr(pk.problems, name) for name in names.split()} | {"oscillator": oscillator}
     if name != "listed":
         return {make.__name__: make for make in importlib.import_module(name).PROBLEMS}
     cases, own = importlib.import_module("cases"), pk.problems
@@ -84,7 +89,7 @@ def compare(problems, options):
 
 parser = make_parser(__doc__, seconds=60)
 parser.add_argument("--beside", nargs="*", default=[], help="the src folders of other versions")
-parser.add_argument("--set", default="listed", help="or a module with PROBLEMS, such as unseen")
+parser.add_argument("--set", default="listed", help="or bounded, or a module with PROBLEMS, such as unseen")
 parser.add_argument("--target", type=float, default=1e-4)
 parser.add_argument("--serve", action="store_true", help="answer the first process")
 options = parser.parse_args()

@@ -74,8 +74,3 @@ def cantilever():
         pk.Dirichlet(u_xx=0, u_xxx=0, on=beam.face(x=3)),
     ]
     return Case(pk.Problem(beam, ["u"], terms), {"u": lambda x: x**2 * (54 - 12 * x + x**2) / 4.8e5})
-
-
-def oscillator():
-    terms = [pk.Equation(lambda u, u_tt: u_tt / 2 + u), pk.Initial(u=1, u_t=0)]
-    return pk.problems.Case(pk.Problem(pk.Box(t=(0, 300)), ["u"], terms), {"u": lambda t: np.cos(2**0.5 * t)})

@@ -112,7 +112,7 @@ ROWS = {
         [pk.Equation(duffing), pk.Initial(y=0.1, y_t=-0.2)],
         [("y", {"t": 10}, -0.125676), ("y", {"t": 25}, 0.840756), ("y", {"t": 50}, 1.68765)],
     ),
-    "long oscillation": row(oscillator, 1e-3),
+    "long oscillation": row(lambda: oscillator(300), 1e-3),
 }
 
 run_rows(ROWS, options)

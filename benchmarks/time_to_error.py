@@ -26,7 +26,7 @@ def problem_set(name):
     if name == "bounded":  # the rows of forward.py and demanding.py that have an exact truth and may go to pieces
         names = "poisson advection convection_diffusion helmholtz sine_poisson"
         names += " wave convection kovasznay parametric_heat"
-        return {name: getattr(pk.problems, name) for name in names.split()} | {"oscillator": oscillator}
+        return {name: getattr(pk.problems, name) for name in names.split()} | {"oscillator": lambda: oscillator(300)}
     if name != "listed":
         return {make.__name__: make for make in importlib.import_module(name).PROBLEMS}
     cases, own = importlib.import_module("cases"), pk.problems

@@ -4,19 +4,20 @@ pieces are split, and all get more units and other points.
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pinnkit.checks.error_equation import Correction
+from pinnkit.checks.error_equation import MOST_AMPLIFICATION, Correction
 from pinnkit.decomposition import Samples, has_slopes, pieced_branches, pieces_of, sample_pieces, sizes_in_pieces
 from pinnkit.geometry import Points
 from pinnkit.model import FieldModel
 from pinnkit.objective import estimate_sizes, expression_batch, unpenalised_copy
 from pinnkit.optim import SparseFactor, conjugate_gradients
 from pinnkit.pieces import (
+    STRICTNESS,
     THOROUGH,
     TIGHTENING,
     Refinement,
@@ -27,12 +28,14 @@ from pinnkit.pieces import (
     match_scales,
     on_frozen_layers,
 )
-from pinnkit.problem import Bound, Problem
+from pinnkit.problem import Bound, Problem, is_linear
 
 _MOST_FACTORS = 3
 _INVERSE_ITERATIONS = 2
 _MOST_GROWTH = 0.15  # in the number of pieces
 _MOST_REST = 2.0  # the richer solution's own error, over its change. Where it gains less, the imbalance takes over
+_SOFT = 10.0  # an amplification
+_MOST_PASSES, _MOST_OPERATIONS = 5, 1e10
 _LITTLE_GAIN = 0.5
 _LEAST_KEPT = 0.1  # of a load
 
@@ -43,6 +46,7 @@ class Enrichment(Correction):
 
     solved: FieldModel
     rest: float
+    operations: float  # of its factor
 
     @torch.no_grad()
     def at(self, expression: Bound, points: Points) -> np.ndarray:
@@ -93,6 +97,26 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
     problem, solved = problem.without_training_choices(), unpenalised_copy(solved)
     model = on_frozen_layers(problem, copy.deepcopy(solved).requires_grad_(True))
     rise = round(richness * (2 if problem.axes.width < 3 else 1))
+    found = _enriched(problem, solved, model, rise, rng)
+    # A soft mode that the pieces barely resolve seems stiffer than it is, and an error along it stays in both
+    # solutions. So the space grows until that mode stops getting softer.
+    for _ in range(_MOST_PASSES):
+        if not _SOFT < found.amplification < MOST_AMPLIFICATION or found.operations > _MOST_OPERATIONS:
+            break
+        earlier, found = found, _enriched(problem, solved, found.model, 2, rng)
+        softest = max(found.amplification, earlier.amplification)
+        found = replace(found, rest=min(found.rest, earlier.rest), amplification=softest)
+        if softest < 2 * earlier.amplification:
+            break
+    # The strict rows let a linear step follow a softer mode. Where its valley bends, they stop every step instead.
+    is_curved = found.amplification > _SOFT and not is_linear(problem)
+    return replace(found, amplification=found.amplification * (STRICTNESS if is_curved else 1))
+
+
+def _enriched(
+    problem: Problem, solved: FieldModel, model: FieldModel, rise: int, rng: np.random.Generator
+) -> Enrichment:
+    """From the solution in a space that is one step richer than that of `model`."""
     model = Refinement(_worst_pieces(model), rise).applied(problem, model)
     match_scales(problem, model)
     is_soft = any(has_slopes(problem, field) for field in problem.fields)
@@ -127,5 +151,5 @@ def enrichment(problem: Problem, solved: FieldModel, rng: np.random.Generator, r
         problem, model, before[:0], sizes, imbalance, imbalance,
         {field: hidden * size.spread for field, size in sizes.items()},
         _amplification(rows, last.factor, samples, rng), None,
-        solved, new / max(old - new, new / _MOST_REST, 1e-300),
+        solved, new / max(old - new, new / _MOST_REST, 1e-300), rows.pattern.operations,
     )  # fmt: skip

@@ -28,6 +28,8 @@ from pinnkit.optim import householder
 from pinnkit.problem import Bound, Constraint, Problem, bind, is_linear
 from pinnkit.sampling import Adaptive, Sampler
 
+# Past this, a change of the size of the solution leaves a residual near rounding.
+MOST_AMPLIFICATION = 1e6
 _MOST_TANGENTS = 2000
 _DAMPING = 1e-22
 _LEVELLING = 1e-5

@@ -9,6 +9,7 @@ import numpy as np
 from pinnkit import reference
 from pinnkit.checks.branches import other_solution
 from pinnkit.checks.conditions import missing_condition
+from pinnkit.checks.error_equation import MOST_AMPLIFICATION
 from pinnkit.checks.estimates import ErrorEstimate, FromReadings, FromResiduals, with_gradients
 from pinnkit.checks.far_field import far_error, feature_too_far
 from pinnkit.checks.measure import CLEAR, Measure
@@ -17,8 +18,6 @@ from pinnkit.inference.result import Result
 from pinnkit.model import obstacle_to_marching
 from pinnkit.problem import Problem, bind, contradiction, is_linear
 
-# Past this, a change of the size of the solution leaves a residual near rounding.
-_MOST_AMPLIFICATION = 1e6
 _REFINED_RICHNESS = 2.5
 _AGREEMENT = 2.0  # two estimates agree within this factor
 
@@ -98,7 +97,7 @@ class Inquiry:
         if steep := [f for own in estimate.corrections for f in own.problem.features if id(f) not in in_data]:
             self.measure = Measure(self.result, self.rng, steep)  # a thin layer may hold all of the error
         self._adopt(estimate)
-        if max(correction.amplification for correction in estimate.corrections) < _MOST_AMPLIFICATION:
+        if max(correction.amplification for correction in estimate.corrections) < MOST_AMPLIFICATION:
             return
         if self.unique and self.problem.axes.width == 1 and not obstacle_to_marching(self.problem):
             # Enough initial values always determine such a solution.

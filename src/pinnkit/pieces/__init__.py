@@ -12,4 +12,4 @@ from pinnkit.pieces.start import (
     on_frozen_layers,
     raise_hills,
 )
-from pinnkit.pieces.weights import TIGHTENING, first_strictness
+from pinnkit.pieces.weights import STRICTNESS, TIGHTENING, first_strictness

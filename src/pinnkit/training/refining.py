@@ -92,7 +92,7 @@ class Refining:
     def growth(self) -> float:
         """The factor on the next round's time and memory."""
         pieces, units = self.finer.growth(self.model) if self.finer and self.refines else (1.0, 1.0)
-        return float(pieces ** (1 + 0.5 * (self.problem.axes.width > 2)) * units**1.5)
+        return float(pieces ** (2 if self.problem.axes.width > 2 else 1) * units**1.5)
 
     @property
     def obstacle(self) -> Stop | None:

@@ -70,11 +70,8 @@ def _worst_pieces(model: FieldModel) -> list[np.ndarray]:
 def _amplification(rows: Rows, factor: SparseFactor, samples: Samples, rng: np.random.Generator) -> float:
     """The largest change of the fields, in their networks' units, for a unit of residual. By inverse iteration."""
     model, solved = rows.model, rows.vector()
-    inputs = [
-        (b, model.tensor(samples[region][0]), model.tensor(samples[region][1]))
-        for b in pieced_branches(model)
-        if (region := rows.problem.region(b.fields[0]))
-    ]
+    own = {branch: samples[rows.problem.region(branch.fields[0])] for branch in pieced_branches(model)}
+    inputs = [(branch, model.tensor(points), model.tensor(masses)) for branch, (points, masses) in own.items()]
 
     def outputs(vector: Tensor) -> Tensor:
         rows.assign(vector)

@@ -1,5 +1,6 @@
 """A problem on frozen layers in pieces: its rows, their weights, Gauss-Newton on them, and what to refine."""
 
+from pinnkit.pieces.gauge import Gauge
 from pinnkit.pieces.newton import THOROUGH, Iterate, iterates
 from pinnkit.pieces.refinement import Refinement, errors_by_piece, next_refinement
 from pinnkit.pieces.rows import Rows
@@ -7,6 +8,7 @@ from pinnkit.pieces.start import (
     first_model,
     has_frozen_layers,
     has_pieces,
+    leave_rest,
     match_scales,
     obstacle_to_pieces,
     on_frozen_layers,

@@ -7,8 +7,11 @@ from pinnkit.decomposition import Tiling, pieced_branches, pieces_of, sample_pie
 from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
 from pinnkit.nn import Pieces
 from pinnkit.nn.pieces import MOST_INPUTS
+from pinnkit.optim import sparse_step
+from pinnkit.pieces.rows import Rows
 from pinnkit.problem import Problem
 
+_INVERSE_ITERATIONS = 12
 # Ratios of sizes: one that is worth mending, and one at which the smaller field may just be zero.
 _MISJUDGED, _NO_FIELD = 10.0, 1e3
 
@@ -68,6 +71,20 @@ def raise_hills(model: FieldModel, height: float = 1.0) -> None:
             hill.weights.new_tensor([1.0, 0.1, -0.5 / pieces.inputs, -0.05])[orders.sum(dim=0)] * along_one
         )
         pieces.weights.add_(hill.on(pieces.partition, pieces.layer.degree).weights, alpha=height)
+
+
+def leave_rest(problem: Problem, model: FieldModel) -> None:
+    """Raise hills. With an eigenvalue held at its start, steps then lead to the nearest mode: inverse iteration."""
+    raise_hills(model)
+    if problem.unknowns and not problem.observations:
+        for constant in model.constants.values():
+            constant.requires_grad_(False)
+        rows = Rows(problem, model, strictness=1.0)
+        for _ in range(_INVERSE_ITERATIONS):
+            raw, jacobian = rows.linearise()
+            rows.assign(rows.vector() + sparse_step(jacobian, rows.weighted(raw))[1])
+        for constant in model.constants.values():
+            constant.requires_grad_(True)
 
 
 @torch.no_grad()

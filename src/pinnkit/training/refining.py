@@ -10,21 +10,21 @@ import numpy as np
 import torch
 
 from pinnkit import memory
-from pinnkit.decomposition import sample_pieces, sampled_fields, sizes_in_pieces
 from pinnkit.model import FieldModel, Size
 from pinnkit.nn.combined import count_trained
-from pinnkit.optim import State, sparse_step
+from pinnkit.optim import State
 from pinnkit.pieces import (
     TIGHTENING,
+    Gauge,
     Iterate,
     Refinement,
     Rows,
     errors_by_piece,
     first_strictness,
     iterates,
+    leave_rest,
     match_scales,
     next_refinement,
-    raise_hills,
 )
 from pinnkit.problem import Constraint, Problem, is_linear
 from pinnkit.training.clock import Clock
@@ -34,13 +34,10 @@ from pinnkit.training.snapshot import Snapshot, Stop
 
 _MOST_FACTORS = 5  # in one round
 _RESOLVED = 0.03  # an error below which the load may rise on the same pieces
-_LOST = 0.015  # an error above which the residual may lie in the wrong place
+_LOST, _GAIN_WHEN_LOST = 0.015, 4.0  # above this error and below this gain, the residual may lie in the wrong place
 _VERDICT = 2.0  # its time and memory, over those of one factor
-_LEAST_AMPLIFICATION = 1e-3
 _MOST_IN_A_FIT = 4000  # parameters, since the posterior is dense
 _GAIN_OF_A_RISE = 5.0  # in degree. After one that gains less, pieces are split
-_LEAST_SHARE = 1e-3  # of the worst field's change, that any field is taken to have
-_INVERSE_ITERATIONS = 12
 _TRUST = 1e-2  # in readings, once they have led to a fit. More would let their noise bend the physics
 _FAR_WORSE = 30.0  # the estimates are rough, so a later model is preferred unless its own is this much larger
 
@@ -49,19 +46,13 @@ _FAR_WORSE = 30.0  # the estimates are rough, so a later model is preferred unle
 class Progress:
     """Where the rounds stand, as plain data.
 
-    loss: the root of the pieces' errors, in the last round that solved its load.
-    amplification: the error of the fields, over that.
-    settled: how many rounds have. In the first, a constant may have had no slope.
-    evenness: the geometric mean of the fields' errors, over the largest.
+    settled: the number of rounds that have settled at the whole load. In the first, a constant may have had no slope.
     tightening: a factor on the weight of the strict rows.
     curve: the work and the estimated error after each round.
     limit: why there can be no more rounds, if there cannot.
     """
 
-    loss: float = 0.0
-    amplification: float = 1.0
     settled: int = 0
-    evenness: float = 1.0
     tightening: float = 1.0
     work: float = 0.0
     curve: list[tuple[float, float]] = field(default_factory=list)
@@ -69,9 +60,8 @@ class Progress:
 
 
 class Refining:
-    """`error` is the estimate for the `best` model's worst field: its last change, times the share still to come.
-
-    `residual` is that of a typical field, since one that is singular, as a pressure may be, would hide all progress.
+    """`error` is the estimate for the `best` model's worst field. `residual` is that of a typical field, since one
+    that is singular, as a pressure may be, would hide all progress.
 
     `model` is the last that solved its load, and `finer` says how to refine it. The next round does so if it `refines`.
     """
@@ -79,7 +69,7 @@ class Refining:
     def __init__(self, problem: Problem, model: FieldModel, clock: Clock, sizes: dict[str, Size]) -> None:
         self.problem, self.model, self.best, self.clock, self.sizes = problem, model, model, clock, sizes
         self.history, self.at, self.load, self.residual = History(), Progress(), Load(), math.inf
-        self.error, self.verdict_seconds = math.inf, 0.0
+        self.gauge, self.error, self.verdict_seconds = Gauge(), math.inf, 0.0
         self.finer: Refinement | None = None
         self.refines, self._factor_seconds, self._points = False, 0.0, dict[Constraint, np.ndarray]()
         is_plain = not any(branch.has_positive or branch.states or branch.transforms for branch in model.branches)
@@ -115,7 +105,8 @@ class Refining:
         strictness = 1.0 if self.problem.observations else first_strictness(self.problem) * at.tightening
         rows = Rows(self.problem, model, strictness, trust=trust)
         self._conclude(rows, self._solve(rows, started))
-        needed, free = _VERDICT * self.growth * rows.pattern.bytes, memory.free_on(rows.parameters[0].device)
+        factors = 1 if self._is_linear else 2  # that the verdict holds at once
+        needed, free = factors * _VERDICT * self.growth * rows.pattern.bytes, memory.free_on(rows.parameters[0].device)
         size = rows.size * math.prod(self.finer.growth(self.model) if self.finer and self.refines else ())
         if (self.problem.unknowns or self.problem.observations) and size > _MOST_IN_A_FIT:
             at.limit = f"With unknowns or readings, pieces stop at {_MOST_IN_A_FIT:,} parameters"
@@ -158,29 +149,16 @@ class Refining:
 
     def _conclude(self, rows: Rows, last: Iterate) -> None:
         """Judge the round, and choose the next one's load and pieces."""
-        at, load, error = self.at, self.load, math.inf
-        if len(at.curve) == 0 and not self._is_linear and rows.has_dead_rows(last.before):
-            self._leave_rest()
+        at, load = self.at, self.load
+        if not at.curve and not self._is_linear and rows.has_dead_rows(last.before):
+            leave_rest(self.problem, self.model)
             at.curve.append((at.work, 1.0))
             return
         is_solved = (last.is_settled or load.solved == 1) and bool(last.weighted.isfinite().all())
         at.settled += last.is_settled and load.next == 1
-        if is_solved:
-            errors = errors_by_piece(rows, last.weighted)
-            loss, earlier_loss = math.sqrt(sum(map(np.sum, errors))), at.loss
-            may_rise = not (self.refines and self.finer and self.finer.rise and _GAIN_OF_A_RISE * loss > at.loss)
-            if loss < at.loss:  # the earlier estimate gives way to the one that knows the change
-                self.error = math.inf if load.solved == 1 else self.error
-            estimate = self._estimate(rows, last, loss)
-            self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors, may_rise)
-            if load.next == 1 and at.tightening == 1 and rows.gives_way(last.weighted):
-                at.tightening = TIGHTENING
-            if load.solved == 1 and estimate * at.evenness > _LOST and loss > earlier_loss / 4:
-                self.finer = self.finer.with_largest(self.model)
-            if self.problem.observations and at.settled > 3 and loss > earlier_loss / 2:
-                at.limit = "Finer pieces fit the readings no better"
-            self.refines, error = load.next == 1 or estimate > _RESOLVED, estimate if load.next == 1 else error
-        self.load, self.refines = load.after(is_solved), self.refines or not is_solved
+        estimate = self._adopt(rows, last) if is_solved else math.inf
+        error = estimate if load.next == 1 else math.inf
+        self.load, self.refines = load.after(is_solved), load.next == 1 or estimate > _RESOLVED
         if self.load.is_stuck:  # as at a fold. The whole load is taken, and any descent of the loss counts
             self.load = Load(1.0, 1.0)
         elif load.solved == 1 and not is_solved:
@@ -188,49 +166,34 @@ class Refining:
         elif self.load.solved == 1 and self.finer and self.finer.is_empty:
             at.limit = "The pieces are as small as rounding allows"
         if error < math.inf and error <= _FAR_WORSE * self.error:
-            self.best, self.error, self.residual = self.model, error, error * at.evenness
+            self.best, self.error, self.residual = self.model, error, error * self.gauge.evenness
             self.verdict_seconds = _VERDICT * self._factor_seconds
             self._points = {group.constraint: group.spread.points.coordinates for group in rows.groups}
-        at.curve.append((at.work, min(error * at.evenness, 1.0)))
+        at.curve.append((at.work, min(error * self.gauge.evenness, 1.0)))
         self.history[-1]["fresh"] = min(error, 1.0)
 
-    def _leave_rest(self) -> None:
-        """With an eigenvalue held at its start, the least residual belongs to the nearest mode: inverse iteration."""
-        raise_hills(self.model)
-        if self.problem.unknowns and not self.problem.observations:
-            for constant in self.model.constants.values():
-                constant.requires_grad_(False)
-            rows = Rows(self.problem, self.model, strictness=1.0)
-            for _ in range(_INVERSE_ITERATIONS):
-                raw, jacobian = rows.linearise()
-                rows.assign(rows.vector() + sparse_step(jacobian, rows.weighted(raw))[1])
-            for constant in self.model.constants.values():
-                constant.requires_grad_(True)
-
-    def _estimate(self, rows: Rows, last: Iterate, loss: float) -> float:
-        """The error is taken to fall as the loss does, so the last change gives the ratio of the two."""
-        at, load = self.at, self.load
+    def _adopt(self, rows: Rows, last: Iterate) -> float:
+        """Take a model that has solved its load, and plan its refinement. The result is its estimated error."""
+        at, load, errors = self.at, self.load, errors_by_piece(rows, last.weighted)
+        loss = math.sqrt(sum(map(np.sum, errors)))
+        gain = self.gauge.loss / max(loss, 1e-300)
         if load.solved == load.next:
-            changes = self._changes(rows.model)
-            change = max(float(changes.max()), 1e-300)
-            at.evenness = float(np.exp(np.log((changes / change).clip(_LEAST_SHARE)).mean()))
-            if loss < 0.9 * at.loss:
-                at.amplification = max(change / (at.loss - loss), _LEAST_AMPLIFICATION)
-            else:
-                at.amplification = max(at.amplification, 3 * change / max(loss, 1e-300))
-        elif not at.loss:  # the loss is in the fields' stated sizes, which they may be far below
-            samples = sample_pieces(self.problem, rows.model, np.random.default_rng(0))
-            sizes = sizes_in_pieces(self.problem, rows.model, samples, self.sizes)
-            at.amplification = max(1.0, load.next * min(self.sizes[f].spread / own.spread for f, own in sizes.items()))
-        at.loss = loss
-        return 1.0 if rows.has_dead_rows(last.raw) else float(np.clip(at.amplification * loss / load.next, 1e-16, 1))
-
-    def _changes(self, model: FieldModel) -> np.ndarray:
-        """Of each field since the last model, over its variation."""
-        samples = sample_pieces(self.problem, model, np.random.default_rng(0))
-        sizes = sizes_in_pieces(self.problem, model, samples, self.sizes)
-        new, old = (sampled_fields(self.problem, own, samples) for own in (model, self.model))
-        return np.sqrt([masses @ ((own - old[f][0]) / sizes[f].spread) ** 2 for f, (own, masses) in new.items()])
+            self.gauge = self.gauge.compared(self.problem, self.sizes, self.model, rows.model, loss)
+        else:
+            self.gauge = self.gauge.started(self.problem, self.sizes, rows.model, loss, load.next)
+        estimate = float(np.clip(self.gauge.amplification * loss / load.next, 1e-16, 1))
+        estimate = 1.0 if rows.has_dead_rows(last.raw) else estimate
+        may_rise = not (self.refines and self.finer and self.finer.rise and gain < _GAIN_OF_A_RISE)
+        self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors, may_rise)
+        if load.solved == 1 and gain > 1:  # the earlier estimate gives way to one that knows the change
+            self.error = math.inf
+        if load.solved == 1 and estimate * self.gauge.evenness > _LOST and gain < _GAIN_WHEN_LOST:
+            self.finer = self.finer.with_largest(self.model)
+        if load.next == 1 and rows.gives_way(last.weighted):
+            at.tightening = TIGHTENING
+        if self.problem.observations and at.settled > 3 and gain < 2:
+            at.limit = "Finer pieces fit the readings no better"
+        return estimate
 
     def snapshot(self) -> Snapshot | None:
         rows = min(count_trained(self.best), _MOST_IN_A_FIT) + 500  # for a review or a posterior
@@ -238,9 +201,10 @@ class Refining:
 
     def state(self) -> State:
         state = {name: getattr(self, name) for name in ("model", "best", "history", "error", "residual", "refines")}
-        return state | {"at": vars(self.at), "load": vars(self.load), "finer": self.finer and vars(self.finer)}
+        state |= {name: vars(getattr(self, name)) for name in ("at", "load", "gauge")}
+        return state | {"finer": self.finer and vars(self.finer)}
 
     def restore(self, state: State) -> None:
         vars(self).update({name: state[name] for name in ("best", "history", "error", "residual", "refines")})
-        self.at, self.load = Progress(**state["at"]), Load(**state["load"])
+        self.at, self.load, self.gauge = Progress(**state["at"]), Load(**state["load"]), Gauge(**state["gauge"])
         self.finer = state["finer"] and Refinement(**state["finer"])

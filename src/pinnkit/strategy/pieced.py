@@ -36,6 +36,8 @@ class Pieced(Refining):
         slope = math.log(before / now) / math.log(work / earlier) if work > earlier else 0.0
         slope = max(slope, 0) + OPTIMISM / len(curve) ** 2 + HOPE * (now > UNRESOLVED and len(curve) < HOPEFUL_ROUNDS)
         forecast = work_to_gain(max(min(self.residual, 1.0) / target, 2), slope, work)
+        if 0 < self.load.solved < 1 and len(curve) < HOPEFUL_ROUNDS:  # the load is rising, which no error shows yet
+            return min(forecast, work - curve[-2][0])
         return min(forecast, work) if work < LEAST_WORK else forecast
 
     def inner_decisions(self) -> list[Decision]:

@@ -176,6 +176,21 @@ def test_a_source_with_a_round_edge_has_its_whole_mass():
     assert solution.predict(x=0.5, y=0)["u"] == pytest.approx(0.005 * np.log(2), rel=3e-4)
 
 
+def test_many_waves_from_a_narrow_throat_reach_the_mouth():
+    k, horn = 146.5, pk.Box(x=(0.02, 2))
+    wave = lambda x: np.exp(1j * k * x) / x
+    slope = wave(0.02) * (1j * k - 1 / 0.02)
+    terms = [
+        pk.Equation(
+            lambda x, p, q, p_x, q_x, p_xx, q_xx: (p_xx + 2 * p_x / x + k**2 * p, q_xx + 2 * q_x / x + k**2 * q)
+        ),
+        pk.Neumann(p=-slope.real, q=-slope.imag, on=horn.face(x=0.02)),
+        pk.Equation(lambda p, q, p_x, q_x: (p_x + k * q + p / 2, q_x - k * p + q / 2), on=horn.face(x=2)),
+    ]
+    solution = solve(pk.Problem(horn, ["p", "q"], terms), tolerance=5e-5)
+    assert solution.converged and error(solution, lambda x: wave(x).real, "p") < 5e-5
+
+
 def test_three_axes_with_a_curved_boundary():
     exact = lambda x, y, z: np.exp(x) * np.sin(y) + z
     solution = solve(laplace(pk.Ball(), exact), tolerance=1e-3)

@@ -25,7 +25,6 @@ from pinnkit.pieces import (
     errors_by_piece,
     first_strictness,
     iterates,
-    match_scales,
     on_frozen_layers,
 )
 from pinnkit.problem import Bound, Problem, is_linear
@@ -115,7 +114,6 @@ def _enriched(
 ) -> Enrichment:
     """From the solution in a space that is one step richer than that of `model`."""
     model = Refinement(_worst_pieces(model), rise).applied(problem, model)
-    match_scales(problem, model)
     is_soft = any(has_slopes(problem, field) for field in problem.fields)
     rows = Rows(problem, model, first_strictness(problem) * (TIGHTENING if is_soft else 1), finer=True)
     steps = iterates(rows)

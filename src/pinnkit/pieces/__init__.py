@@ -9,7 +9,6 @@ from pinnkit.pieces.start import (
     has_frozen_layers,
     has_pieces,
     leave_rest,
-    match_scales,
     obstacle_to_pieces,
     on_frozen_layers,
     raise_hills,

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from torch import Tensor
@@ -44,13 +44,6 @@ class Refinement:
         pieces += self.depth * (2**layer.inputs - 1) * sum(map(len, self.foci))
         units = math.comb(layer.degree + self.rise + layer.inputs, layer.inputs)
         return float(pieces / sum(map(len, self.marks))), units / layer.units
-
-    def with_largest(self, model: FieldModel) -> "Refinement":
-        """The largest pieces are halved too. One that cannot hold a wave has no field, and so no residual."""
-        sizes = [pieces_of(branch).partition.sizes for branch in pieced_branches(model)]
-        largest = max(own.prod(axis=1).max() for own in sizes)
-        marks = [own.prod(axis=1, keepdims=True) > 0.6 * largest for own in sizes]
-        return replace(self, marks=[old | new for old, new in zip(self.marks, marks, strict=True)])
 
     def applied(self, problem: Problem, model: FieldModel) -> FieldModel:
         """A copy with the same fields."""

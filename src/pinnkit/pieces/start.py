@@ -1,9 +1,8 @@
 """The first model of a problem on pieces, and which problems can have one."""
 
-import numpy as np
 import torch
 
-from pinnkit.decomposition import Tiling, pieced_branches, pieces_of, sample_pieces, sampled_fields
+from pinnkit.decomposition import Tiling, pieces_of
 from pinnkit.model import FieldModel, Size, apply_sizes, coefficient_fields, field_groups
 from pinnkit.nn import Pieces
 from pinnkit.nn.pieces import MOST_INPUTS
@@ -12,8 +11,6 @@ from pinnkit.pieces.rows import Rows
 from pinnkit.problem import Problem
 
 _INVERSE_ITERATIONS = 12
-# Ratios of sizes: one that is worth mending, and one at which the smaller field may just be zero.
-_MISJUDGED, _NO_FIELD = 10.0, 1e3
 
 
 def obstacle_to_pieces(problem: Problem) -> str | None:
@@ -85,21 +82,6 @@ def leave_rest(problem: Problem, model: FieldModel) -> None:
             rows.assign(rows.vector() + sparse_step(jacobian, rows.weighted(raw))[1])
         for constant in model.constants.values():
             constant.requires_grad_(True)
-
-
-@torch.no_grad()
-def match_scales(problem: Problem, model: FieldModel) -> None:
-    """Where the stated sizes misjudge one field of a network beside another, mend their ratio. No field changes."""
-    if all(len(branch.fields) == 1 for branch in pieced_branches(model)):
-        return
-    found = sampled_fields(problem, model, sample_pieces(problem, model, np.random.default_rng(0)))
-    for branch in (own for own in pieced_branches(model) if not (own.has_positive or own.transforms)):
-        spreads = [np.sqrt(masses @ (own - masses @ own) ** 2) for own, masses in map(found.__getitem__, branch.fields)]
-        logs = torch.log(model.tensor(np.array(spreads)) / branch.scale)
-        if np.log(_MISJUDGED) < logs.max() - logs.min() < np.log(_NO_FIELD):
-            factors = (logs - logs.mean()).exp()
-            branch.scale *= factors
-            pieces_of(branch).weights.div_(factors[:, None])
 
 
 def has_pieces(model: FieldModel) -> bool:

@@ -23,7 +23,6 @@ from pinnkit.pieces import (
     first_strictness,
     iterates,
     leave_rest,
-    match_scales,
     next_refinement,
 )
 from pinnkit.problem import Constraint, Problem, is_linear
@@ -34,7 +33,6 @@ from pinnkit.training.snapshot import Snapshot, Stop
 
 _MOST_FACTORS = 5  # in one round
 _RESOLVED = 0.03  # an error below which the load may rise on the same pieces
-_LOST, _GAIN_WHEN_LOST = 0.015, 4.0  # above this error and below this gain, the residual may lie in the wrong place
 _VERDICT = 2.0  # its time and memory, over those of one factor
 _MOST_IN_A_FIT = 4000  # parameters, since the posterior is dense
 _GAIN_OF_A_RISE = 5.0  # in degree. After one that gains less, pieces are split
@@ -99,7 +97,6 @@ class Refining:
             return self.obstacle
         started, finer = time.perf_counter(), self.finer if self.refines else None
         model = finer.applied(self.problem, self.model) if finer else copy.deepcopy(self.model)
-        match_scales(self.problem, model)
         trust = _TRUST if at.settled > 1 else 1.0
         # Beside readings, strict rows would bend the valley of the loss too sharply for a constant to follow it.
         strictness = 1.0 if self.problem.observations else first_strictness(self.problem) * at.tightening
@@ -187,8 +184,6 @@ class Refining:
         self.model, self.finer = rows.model, next_refinement(rows, last.weighted, errors, may_rise)
         if load.solved == 1 and gain > 1:  # the earlier estimate gives way to one that knows the change
             self.error = math.inf
-        if load.solved == 1 and estimate * self.gauge.evenness > _LOST and gain < _GAIN_WHEN_LOST:
-            self.finer = self.finer.with_largest(self.model)
         if load.next == 1 and rows.gives_way(last.weighted):
             at.tightening = TIGHTENING
         if self.problem.observations and at.settled > 3 and gain < 2:

@@ -14,7 +14,7 @@ from pinnkit.problem import Dirichlet, Equation, Observations, Problem, Unknown
 from pinnkit.problems.case import Case
 from pinnkit.problems.evolutions import heat, two_modes
 
-Tiling = Literal["wide", "uniform"]
+Layout = Literal["wide", "uniform"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Diffusion:
 
 
 def plane(
-    observations: int = 10_000, noise: float = 0.0, *, tiling: Tiling = "wide", observe_k: bool = True, seed: int = 0
+    observations: int = 10_000, noise: float = 0.0, *, layout: Layout = "wide", observe_k: bool = True, seed: int = 0
 ) -> Case:
     """∇·(k∇u) = f on the whole plane, with u = exp(−r²/2) cos 10y and k = 1 + 2/(1 + e^(−y)).
 
@@ -70,12 +70,12 @@ def plane(
     Their noise is `noise` × |value| × N(0, 1), and the solver is not told of it.
     """
     rng = np.random.default_rng(seed)
-    x, y = rng.normal(0, 2, (2, observations)) if tiling == "wide" else rng.uniform(-3, 3, (2, observations))
+    x, y = rng.normal(0, 2, (2, observations)) if layout == "wide" else rng.uniform(-3, 3, (2, observations))
     return _Diffusion(bottom=-math.inf, along="y", middle=0, width=1).case(x, y, noise, observe_k, rng)
 
 
 def half_plane(
-    observations: int = 10_000, noise: float = 0.0, *, tiling: Tiling = "wide", observe_k: bool = True, seed: int = 0
+    observations: int = 10_000, noise: float = 0.0, *, layout: Layout = "wide", observe_k: bool = True, seed: int = 0
 ) -> Case:
     """∇·(k∇u) = f on y ≥ 0, with u = exp(−r²/2) cos 10x given on y = 0, and k = 1 + 2/(1 + e^((y − 1.5)/0.75)).
 
@@ -83,7 +83,7 @@ def half_plane(
     [−3, 3] × [0, 3]. The noise is as for `plane`.
     """
     rng = np.random.default_rng(seed)
-    if tiling == "wide":
+    if layout == "wide":
         x, y = rng.normal(0, 2.5, observations), rng.exponential(1.25, observations)
     else:
         x, y = rng.uniform(-3, 3, observations), rng.uniform(0, 3, observations)
